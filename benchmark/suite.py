@@ -1,0 +1,48 @@
+"""What a sweep is asked to train. `suite_file` reads these from TOML."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covshift.datasets.task import Task
+    from covshift.methods.contract import Distribution, Method
+
+SEEDS = 10
+TRIALS = 20
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A method under the label that its rows carry, with what the suite says of its search."""
+
+    label: str
+    method: Method
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Set in every trial, and so not searched."""
+    first: Mapping[str, Any] = field(default_factory=dict)
+    """Set in trial 0 alone: the published setting."""
+    space: Mapping[str, Distribution] = field(default_factory=dict)
+    """Adds to the method's own search space, or replaces parts of it."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """One task, its entrants, and the budget that they all get."""
+
+    task: Task
+    entrants: Sequence[Entrant]
+    models: Sequence[str] = ("linear",)
+    seeds: Sequence[int] = range(SEEDS)
+    trials: int = TRIALS
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    title: str
+    studies: Sequence[Study]
+    varies: str | None = None
+    """Where the entrants are variants of one method, the hyperparameter that they differ in."""
