@@ -1,0 +1,117 @@
+"""What a report holds, apart from any format. All text here is plain; each format escapes it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`error` follows a plus-minus sign, `marks` are footnote signs, and `value` sorts the column."""
+
+    text: str
+    value: float | None = None
+    error: str = ""
+    best: bool = False
+    marks: str = ""
+
+    @classmethod
+    def number(cls, value: float, decimals: int, unit: str = "") -> "Cell":
+        return cls("") if math.isnan(value) else cls(figure(value, decimals) + unit, value)
+
+
+Row = Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Neighbouring columns of one `group` share it as a heading. Figures are set flush right."""
+
+    name: str
+    group: str = ""
+    figures: bool = True
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One grid. Its `bands` of rows (methods, controls, oracles) are ruled apart."""
+
+    columns: Sequence[Column]
+    bands: Sequence[Sequence[Row]]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for band in self.bands for row in band]
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each shared heading with the number of columns it spans; empty if there is none."""
+        if not any(column.group for column in self.columns):
+            return []
+        return [(name, len(list(span))) for name, span in groupby(c.group for c in self.columns)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Panels under one caption. A table too wide for a page continues in further panels."""
+
+    title: str
+    panels: Sequence[Panel]
+    caption: str = ""
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Cell | str]],
+        caption: str = "",
+    ) -> "Table":
+        """A plain table. A column that holds any `Cell` with a value is set as figures."""
+        cells = [[Cell(c) if isinstance(c, str) else c for c in row] for row in rows]
+        columns = [
+            Column(name, figures=any(row[i].value is not None for row in cells))
+            for i, name in enumerate(header)
+        ]
+        return cls(title, [Panel(columns, [cells])], caption)
+
+
+@dataclass(frozen=True)
+class Section:
+    """Paragraphs and tables under a heading."""
+
+    title: str
+    blocks: Sequence[str | Table]
+
+
+def decimals_for(values: Iterable[float]) -> int:
+    """The decimals that give a typical one of `values` three or four significant digits."""
+    sizes = sorted(abs(value) for value in values if math.isfinite(value) and value)
+    if not sizes:
+        return 3
+    return max(0, 3 - math.floor(math.log10(5 * sizes[len(sizes) // 2])))
+
+
+def figure(value: float, decimals: int) -> str:
+    """Fixed notation, unless it would be long enough to stretch a column."""
+    fixed = f"{value:z.{min(decimals, 20)}f}"
+    return fixed if len(fixed) <= 10 else f"{value:.2e}"
+
+
+def duration(seconds: float) -> Cell:
+    """A time in the unit that reads best."""
+    for unit, size in (("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= 1.5 * size:
+            return Cell(f"{seconds / size:.1f} {unit}", seconds)
+    return Cell(f"{seconds * 1000:.0f} ms", seconds)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """`text` without the line breaks and control codes that would break a row or a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

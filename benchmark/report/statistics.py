@@ -1,0 +1,68 @@
+"""Paired tests between methods.
+
+The signed-rank test is counted here because importing `scipy.stats` costs more than all the rest
+of a report; the tests hold it equal to SciPy's.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+ALPHA = 0.05
+EXACT_UP_TO = 100
+
+
+def signed_rank_p(differences: ArrayLike) -> Floats:
+    """Two-sided Wilcoxon p-values, one for each row of paired differences [comparisons, seeds].
+
+    Zeros and NaNs are dropped, and equal sizes share their ranks. The null distribution is exact
+    up to `EXACT_UP_TO` pairs and normal beyond.
+    """
+    return np.array([_signed_rank_p(row) for row in np.asarray(differences, dtype=float)])
+
+
+def holm(p: ArrayLike) -> Floats:
+    """Holm's step-down adjustment of one family of p-values."""
+    values = np.asarray(p, dtype=float)
+    order = np.argsort(values, kind="stable")
+    adjusted = np.empty_like(values)
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def seeds_needed(comparisons: int) -> int:
+    """The fewest seeds with which any of so many Holm-corrected tests can be significant."""
+    return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
+
+
+def settle(values: ArrayLike) -> Floats:
+    """Round away the last bits, which differ between processors and could tip a printed digit."""
+    mantissa, exponent = np.frexp(np.asarray(values, dtype=float))
+    return np.ldexp(np.round(mantissa * 2.0**36), exponent - 36)
+
+
+def _signed_rank_p(differences: Floats) -> float:
+    differences = differences[np.abs(differences) > 0]
+    sizes = np.abs(differences)
+    ordered = np.sort(sizes)
+    # Twice the average rank, which is a whole number even among ties.
+    ranks = np.searchsorted(ordered, sizes, "left") + np.searchsorted(ordered, sizes, "right") + 1
+    smaller = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    if len(ranks) > EXACT_UP_TO:
+        z = (ranks.sum() - 2 * smaller) / math.sqrt(np.square(ranks, dtype=float).sum())
+        return math.erfc(z / math.sqrt(2))
+    return min(1.0, 2 * _null_cdf(tuple(sorted(ranks.tolist())))[smaller])
+
+
+@lru_cache(maxsize=256)
+def _null_cdf(ranks: tuple[int, ...]) -> Floats:
+    """The distribution of the sum of `ranks` when a fair coin keeps or drops each."""
+    chance = np.zeros(sum(ranks) + 1)
+    chance[0] = 1.0
+    for rank in ranks:
+        chance = (chance + np.roll(chance, rank)) / 2
+    return np.cumsum(chance)
