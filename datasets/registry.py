@@ -3,6 +3,9 @@
 from dataclasses import replace
 from difflib import get_close_matches
 
+from covshift.datasets.adult import Adult
+from covshift.datasets.coloured_mnist import ColouredMnist
+from covshift.datasets.king_county import KingCounty
 from covshift.datasets.simulation import Simulation
 from covshift.datasets.task import Task
 
@@ -41,6 +44,18 @@ _TASKS: list[Task] = [
         )
         for p in (10, 20, 30)
     ),
+    KingCounty(),
+    Adult(),
+    *(
+        ColouredMnist(
+            name=f"cmnist-r{r}-c{c}",
+            description=f"Coloured MNIST, R = {r}, C = {c}",
+            disagreement=(r,),
+            label_noise=c,
+        )
+        for r in (0.1, 0.2)
+        for c in (0.2, 0.25)
+    ),
     _INDEPENDENT,
     replace(
         _INDEPENDENT,
@@ -54,6 +69,13 @@ _TASKS: list[Task] = [
         description="V independent of S, r = 2, binary outcome",
         metric="accuracy",
         n_classes=2,
+    ),
+    ColouredMnist(
+        name="cmnist-irm",
+        description="Coloured MNIST in IRM's order, two training environments",
+        disagreement=(0.2, 0.1),
+        label_noise=0.25,
+        colour_follows="label",
     ),
 ]
 _BY_NAME = {task.name: task for task in _TASKS}

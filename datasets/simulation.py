@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+
 from covshift.datasets.selection import Selection
 from covshift.datasets.task import Rows, Split, Task, stream
 
