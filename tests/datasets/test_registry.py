@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import pytest
+
+from covshift.datasets import get_task, task_names
+from covshift.datasets.task import DATA_VERSION
+
+
+def test_an_unknown_task_names_the_nearest():
+    with pytest.raises(ValueError, match="did you mean 'king-county'"):
+        get_task("kingcounty")
+
+
+def test_fingerprints_differ_and_need_no_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("COVSHIFT_DATA", str(tmp_path))
+    assert len({get_task(name).fingerprint() for name in task_names()}) == len(task_names()) == 18
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_fingerprint_follows_the_data_and_ignores_prose_and_mirrors():
+    task = get_task("adult")
+    moved = replace(task, description="", file=replace(task.file, mirrors=()))
+    edited = replace(task, file=replace(task.file, sha256="0"))
+    assert moved.fingerprint() == task.fingerprint() != edited.fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint", "train_mean", "test_mean"),
+    [
+        ("sim1-r2", "1c111b873021b81a", 0.0055191, -0.0373189),
+        ("sim3-p20", "a48a4d451e2c9343", -0.0147801, 0.0130999),
+        ("mixture", "bc45e8dfbbc12717", -0.0035041, -0.0410389),
+        ("independent-class", "938b750ddacded9c", 0.5020000, -0.0410389),
+    ],
+)
+def test_generated_rows_change_only_with_the_data_version(name, fingerprint, train_mean, test_mean):
+    """If this fails, published records are stale: raise DATA_VERSION, then update the numbers."""
+    task = get_task(name)
+    split = task.load(1000)
+    assert (DATA_VERSION, task.fingerprint()) == (1, fingerprint)
+    assert split.train.y.mean() == pytest.approx(train_mean, abs=1e-6)
+    assert next(iter(split.tests.values())).x.mean() == pytest.approx(test_mean, abs=1e-6)
