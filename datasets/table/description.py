@@ -1,0 +1,99 @@
+"""Telling the user what was understood, before anything is trained."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from covshift.datasets.table.columns import Column
+from covshift.datasets.table.leaks import Leak
+from covshift.datasets.table.names import counted, listing
+
+if TYPE_CHECKING:
+    from covshift.datasets.table.table import Table
+
+_MOST_LINES = 60
+
+
+@dataclass
+class Account:
+    """The decisions made while loading a table, in words."""
+
+    sources: list[str]
+    rows_read: int
+    roles: dict[str, str]  # for every column of the source
+    notes: list[str]
+    divided_by: str = ""
+    rows_left_out: list[str] = field(default_factory=list)
+    leaks: list[str] = field(default_factory=list)
+
+    def add_feature(self, column: Column) -> None:
+        """Record that a column is used, and as what."""
+        role = self.roles[column.name]
+        parts = [f"{role} and {column.kind}" if role else column.kind]
+        if column.kind == "category":
+            parts.append(counted(len(column.values.cat.categories), "label"))
+        if missing := int(column.values.isna().sum()):
+            parts.append(f"{missing:,} missing")
+        self.roles[column.name] = ", ".join(parts)
+        if remark := column.remark():
+            self.notes.append(f"{column.name}: {remark}")
+
+    def add_leak(self, leak: Leak, left_out: list[str]) -> None:
+        """Record columns that give the target away, and what was done about them."""
+        finding = f"{leak.columns[0]} {leak.how}" if len(leak.columns) == 1 else leak.how
+        advice = "Kept; use --drop if it is not known at the time of prediction."
+        if left_out:
+            advice = f"Left out {listing(left_out)}; use --keep if known at the time of prediction."
+        self.leaks.append(f"{finding}. {advice}")
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    more = [f"... and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
+    return ["", title, *(f"  {line}" for line in lines[:_MOST_LINES] + more)] if lines else []
+
+
+def _aligned(pairs: list[tuple[str, str]]) -> list[str]:
+    width = min(40, max(len(name) for name, _ in pairs))
+    return [f"{name:<{width}}  {text}" for name, text in pairs]
+
+
+def _task(table: "Table") -> str:
+    schema, y = table.schema, table.y
+    if not schema.classes:
+        return f"regression of {schema.target} (from {y.min():,.7g} to {y.max():,.7g})"
+    shares = [
+        f"{label} {n / len(y):.1%}" for label, n in zip(schema.classes, np.bincount(y), strict=True)
+    ]
+    more = ", ..." if len(shares) > 10 else ""
+    return (
+        f"classification of {schema.target}, {len(shares)} classes ({', '.join(shares[:10])}{more})"
+    )
+
+
+def describe(table: "Table") -> str:
+    """The task, each column's role, the environments, and everything that was left out."""
+    account = table.account
+    roles = list(account.roles.items())
+    if len(roles) > _MOST_LINES:
+        roles.sort(key=lambda item: item[0] in table.features)  # what is not used must show
+    sizes = []
+    for i, (name, rows) in enumerate(zip(table.env_names, np.bincount(table.envs), strict=True)):
+        use = ("train" if i in table.train_envs else "test") if table.train_envs else ""
+        sizes.append((name, f"{counted(rows, 'row'):>14}  {use}".rstrip()))
+    cut = ", cut into periods" if table.ordered else ""
+    lines = [
+        f"Read {counted(account.rows_read, 'row')} and {counted(len(roles), 'column')} from "
+        f"{', '.join(account.sources)}; using {len(table.y):,} and "
+        f"{counted(table.features.shape[1], 'feature')}.",
+        f"Task: {_task(table)}",
+        *_section("Columns", _aligned(roles)),
+        *_section("Columns that give the target away", account.leaks),
+        *_section(f"Environments, by {account.divided_by}{cut}", _aligned(sizes)),
+        *_section("Rows left out", account.rows_left_out),
+        *_section("Notes", account.notes),
+        "",
+        "To change a guess: --task, --drop, --keep, --categorical, --numeric, --periods.",
+    ]
+    # Control characters in a name or label must not reach the terminal.
+    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)

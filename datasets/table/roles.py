@@ -1,0 +1,96 @@
+"""Guessing what a column is for: the kind of target, and columns that teach nothing."""
+
+import numpy as np
+import pandas as pd
+
+from covshift.datasets.table.columns import Column
+from covshift.datasets.table.labels import number_text
+from covshift.datasets.table.names import listing, words
+from covshift.datasets.table.options import MAX_CLASSES
+from covshift.datasets.table.schema import Label
+
+_ID_WORDS = {"id", "uuid", "guid"}
+_SERIAL_WORDS = {"key", "number", "no", "nr"}
+_POSTAL_WORDS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips"}
+_ENOUGH_ROWS = 20  # in fewer, distinct values are no sign of an identifier
+
+
+def is_whole(values: pd.Series) -> bool:
+    """Whether all the numbers present are integers."""
+    return bool((values.isna() | (values == np.floor(values))).all())
+
+
+def is_code(column: Column) -> bool:
+    """Whether numbers are named as codes whose size means nothing: `zipcode`, `store_id`."""
+    name = words(column.name)
+    named = _POSTAL_WORDS.intersection(name) or {*_ID_WORDS, "code"}.intersection(name[-1:])
+    return column.kind == "number" and bool(named) and "of" not in name and is_whole(column.values)
+
+
+def is_classification(target: Column) -> bool:
+    """Labels, any two values and a short run of integers are classes; other numbers are amounts."""
+    if target.kind == "category":
+        return True
+    distinct = target.values.dropna().drop_duplicates()
+    short_run = len(distinct) <= 10 and distinct.max() - distinct.min() <= 10
+    repeated = target.values.count() >= 3 * len(distinct)
+    return len(distinct) == 2 or (short_run and repeated and is_whole(distinct))
+
+
+def class_labels(name: str, values: pd.Series, booleans: bool) -> tuple[np.ndarray, list[Label]]:
+    """Each row's class index, and the classes as the user wrote them."""
+    codes, distinct = pd.factorize(values, sort=True)
+    if len(distinct) > MAX_CLASSES:
+        raise ValueError(
+            f"the target {name!r} has {len(distinct):,} classes ({listing(distinct[:3])}, ...) and "
+            f"the limit is {MAX_CLASSES}; if they are amounts, say --task regression"
+        )
+    labels = distinct.tolist()
+    if booleans:
+        labels = [label == "True" for label in labels]
+    elif values.dtype.kind == "f" and is_whole(values):
+        labels = list(map(int, labels))
+    return codes.astype(np.int64), labels
+
+
+def why_useless(column: Column, values: pd.Series) -> str | None:
+    """Why these values of a column should not be a feature, if they should not."""
+    present = values.dropna() if values.hasnans else values
+    if present.empty:
+        return "empty"
+    if column.kind == "category":
+        distinct = present.nunique()
+        constant = distinct == 1
+    else:
+        constant = present.min() == present.max()
+    if constant:
+        # One value and gaps is how people tick a box.
+        value = present.iloc[0]
+        shown = value if column.kind == "category" else number_text(value)
+        return f"constant ({listing([shown])})" if len(present) == len(values) else None
+    if column.kind == "date":
+        return None
+
+    name = words(column.name)
+    if column.kind == "number" and not (is_whole(present[:100]) and is_whole(present)):
+        return None
+    is_id = bool(_ID_WORDS.intersection(name[:1] + name[-1:]))
+    if is_id and 2 * present.nunique() > len(present):
+        return "an identifier"
+    if len(present) < _ENOUGH_ROWS:
+        return None
+    if column.kind == "category":
+        return (
+            "an identifier or free text"
+            if 2 * distinct > len(present) >= 50 or (distinct == len(present))
+            else None
+        )
+    steps = np.diff(present.to_numpy())
+    shuffled = present.max() - present.min() == len(present) - 1 and present.is_unique
+    # Hours and months also count upwards, but they come round again far more often.
+    counts = max((steps == 1).mean(), (steps == -1).mean()) > 0.9
+    if shuffled or (counts and 3 * present.nunique() > len(present)):
+        return "a row counter"
+    if _SERIAL_WORDS.intersection(name[-1:]) and present.nunique() > 0.9 * len(present):
+        return "an identifier"
+    return None
