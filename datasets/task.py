@@ -6,7 +6,7 @@ import hashlib
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -87,6 +87,8 @@ class Task(ABC):
     shared_test_rows: bool = False  # whether all seeds are scored on the same rows
     ceiling: float | None = None  # the best score that a stable predictor can expect
     test_bias: dict[str, float] | None = None  # each simulated test environment's r
+    # Where environments are held out in turn, the name under which the folds are reported as one.
+    fold_of: str | None = field(default=None, repr=False)
 
     def fingerprint(self) -> str:
         """A digest of everything but the seed that decides the rows. It needs no download."""
