@@ -52,15 +52,26 @@ class Cell:
         return max(map(len, self.keys.values()))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Presentation:
+    """How a suite asks to be shown."""
+
+    rules: Sequence[str] = ("validation",)
+    """The selection rules whose tables `covshift run` prints."""
+    figures: Sequence[str] = ()
+    published: str | None = None
+    """The paper's table whose figures are set beside ours."""
+    varies: str | None = None
+    """Where the rows are variants of one method, the hyperparameter that they differ in."""
+
+
 @dataclass(frozen=True)
-class Manifest:
+class Manifest(Presentation):
     suite: str
     title: str
     tasks: Mapping[str, TaskInfo]
     cells: Sequence[Cell]
     """In the suite's order of tasks, then methods, then models."""
-    varies: str | None = None
-    """Set where the rows are variants of one method: the hyperparameter that they differ in."""
 
     def fits(self) -> Iterator[tuple[Cell, int, int, str]]:
         """Yield the cell, seed, trial and key of every fit."""

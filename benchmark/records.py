@@ -47,7 +47,7 @@ class Record:
 
     collapsed: bool = False
     diagnostics: Mapping[str, float] = field(default_factory=dict)
-    """Where they apply: ess, gate_mean, gate_stable, gate_variant, selected, recovery."""
+    """Where they apply: ess, gate_stable, gate_variant, and of a selection precision, recall."""
     seconds: float = 0.0
     """This fit's share of the processor time that its population took."""
     precision: str = ""

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from covshift.benchmark.manifest import Presentation
+
 if TYPE_CHECKING:
     from covshift.datasets.task import Task
     from covshift.methods.contract import Distribution, Method
@@ -40,9 +42,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Suite:
+class Suite(Presentation):
     name: str
     title: str
     studies: Sequence[Study]
-    varies: str | None = None
-    """Where the entrants are variants of one method, the hyperparameter that they differ in."""

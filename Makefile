@@ -1,0 +1,61 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := baselines benchmark datasets methods
+SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: help install test lint bench leaderboard $(SUITES)
+
+help:
+	@echo "Each target installs what it needs in .venv. Pass options as ARGS=\"--seeds 2\"."
+	@echo
+	@echo "  install      only set up .venv"
+	@echo "  quick        a small real table, in under a minute"
+	@echo "  table1       the paper's Table 1: twelve methods on eight simulations"
+	@echo "  table2       the paper's Table 2: RSW's six weighting functions"
+	@echo "  figure1      the paper's Figure 1: King County and Adult"
+	@echo "  figure2      the paper's Figure 2: RSW against its number of weightings"
+	@echo "  figure3      the paper's Figure 3: coloured MNIST"
+	@echo "  extended     tasks on which predicting the mean does not win"
+	@echo "  mlp          the simulations with a network for every method"
+	@echo "  leaderboard  train what results/ lacks, and render it"
+	@echo "  bench        time the engine beside a plain PyTorch loop and its peers"
+	@echo "  test         run the tests"
+	@echo "  lint         check style and types"
+
+install: .venv/.installed
+
+$(SUITES): .venv/.installed
+	@$(BIN)/covshift run $@ $(ARGS)
+
+leaderboard: .venv/.installed
+	@$(BIN)/covshift leaderboard $(ARGS)
+
+bench: .venv/.installed
+	@$(BIN)/python -m covshift.benchmark.speed $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.installed-dev .mypy_path/covshift
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(BIN)/python:
+	@$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing covshift in .venv" >&2
+	@$(INSTALL) . >&2
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing covshift and its development tools in .venv" >&2
+	@$(INSTALL) ".[dev]" >&2
+	@touch $@ .venv/.installed
+
+# mypy cannot follow pyproject.toml's package-dir map, so links give it the installed layout.
+.mypy_path/covshift:
+	@mkdir -p $@
+	@for package in $(PACKAGES); do ln -s ../../$$package $@/$$package; done

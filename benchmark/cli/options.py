@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Methods = Annotated[
+    str | None,
+    Option(metavar="A,B", help="Registered names, FILE.py:CLASS or MODULE:CLASS."),
+]
+Models = Annotated[str | None, Option(metavar="A,B", help="linear, mlp or both.")]
+Seeds = Annotated[int | None, Option(metavar="N", help="How many seeds.")]
+FirstSeed = Annotated[int | None, Option(metavar="K", help="The seed to count from.")]
+Trials = Annotated[int | None, Option(metavar="N", help="Hyperparameter trials for each seed.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder; by default in runs/.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use in all; by default, all.")]
+Device = Annotated[str, Option(metavar="D", help="cpu, cuda or cuda:K.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler.")]
+TimeLimit = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Fail a batch of fits that takes longer than this."),
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Only say how many fits are to train, and for how long.")
+]
+
+
+def names(text: str | None) -> list[str] | None:
+    """Split a comma-separated option."""
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]

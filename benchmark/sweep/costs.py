@@ -1,0 +1,66 @@
+"""Rough training times. They size units and feed estimates; no result depends on them."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covshift.benchmark.sweep.plan import Job
+from covshift.benchmark.sweep.training import size_of
+from covshift.datasets import Split
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    columns: int
+    n_classes: int
+    bytes: int
+
+    @classmethod
+    def of(cls, split: Split) -> "Shape":
+        return cls(*split.train.x.shape, split.n_classes, size_of(split))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In seconds on one core."""
+
+    overhead: float
+    """Paid once by a population, whatever its size."""
+    per_fit: float
+
+
+class Costs:
+    """Earlier records of a task, method and model give its time; failing those, its size does."""
+
+    def __init__(self, shapes: dict[str, Shape], records: pa.Table) -> None:
+        self._shapes = shapes
+        done = records.filter(pc.equal(records["outcome"], "done"))
+        totals = done.group_by(["task", "method", "model"]).aggregate(
+            [("seconds", "sum"), ("seconds", "count")]
+        )
+        self._measured = {
+            (row["task"], row["method"], row["model"]): (row["seconds_sum"], row["seconds_count"])
+            for row in totals.to_pylist()
+        }
+
+    def __call__(self, job: Job) -> Cost:
+        guess = _guess(job, self._shapes[job.task.name])
+        seconds, fits = self._measured.get((job.task.name, job.method.name, job.model), (0, 0))
+        # A short run's time is mostly overhead, and says little about one more fit.
+        if seconds <= 3 * guess.overhead:
+            return guess
+        return Cost(guess.overhead, (seconds - guess.overhead) / fits)
+
+
+def _guess(job: Job, shape: Shape) -> Cost:
+    steps = job.setting.get("steps", getattr(job.method, "steps", 0)) or 1000
+    cells = shape.rows * shape.columns
+    if job.task.image:
+        return Cost(0, 60)
+    if job.model == "mlp":
+        return Cost(1, 1)
+    if job.model == "linear":
+        return Cost(steps * 2e-4, 1e-3 + steps * cells * 2e-10)
+    return Cost(0, 0.5 + cells * 1e-6)
