@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from covshift.datasets.table.dates import days_from_numbers, parse_dates, to_days
+from covshift.datasets.table.dates import days_from_numbers, parse_dates, to_days, to_stamps
 from covshift.datasets.table.labels import MISSING_NUMBER, to_labels
 from covshift.datasets.table.names import counted, listing, words
 from covshift.datasets.table.numerals import Floats, parse_numbers, plain_numbers
@@ -30,6 +30,10 @@ class Column:
     values: pd.Series
     date_order: str | None = None
     unreadable: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
+
+    def exported(self) -> pd.Series:
+        """The values as the rest of the package takes them, with dates as datetime64."""
+        return to_stamps(self.values) if self.kind == "date" else self.values
 
     def as_category(self) -> "Column":
         """The same column with each of its numbers as a label."""
@@ -129,12 +133,13 @@ def _guess(cells: pd.Series, sheet: Sheet) -> Kind | None:
     return "category" if len(text) else None
 
 
-def _holds_compact_dates(name: str, values: Floats) -> bool:
-    """Whether a column named as a date holds numbers such as 20141013."""
-    if not {"date", "day"} & set(words(name)):
+def _holds_dates(name: str, values: Floats) -> bool:
+    """Whether a column named as a date holds numbers like 20141013, or serials of 1954 to 2064."""
+    if not {"date", "datetime", "datum"} & set(words(name)):
         return False
     present = np.unique(values[~np.isnan(values)])
-    return len(present) > 0 and present[0] > 1e7 and not np.isnan(days_from_numbers(present)).any()
+    plausible = ((present > 20_000) & (present < 60_000)) | (present > 1e7)
+    return bool(len(present) and plausible.all() and not np.isnan(days_from_numbers(present)).any())
 
 
 def read_labels(name: str, sheets: Sequence[Sheet], known: Sequence[str] | None = None) -> Column:
@@ -150,6 +155,7 @@ def read_column(
 ) -> Column:
     """One column of several sheets, each read by its own conventions, with its kind guessed."""
     guesses = [_guess(sheet.cells[name], sheet) for sheet in sheets]
+    guessing = kind is None
     if kind is None:
         rows = pd.Series([len(sheet.cells) for sheet in sheets]).groupby(pd.Series(guesses)).sum()
         kind = rows.idxmax() if len(rows) else "number"
@@ -163,11 +169,10 @@ def read_column(
         if reading.doubt:
             raise ValueError(reading.doubt)
         if numbered:
-            from_spreadsheet = sheet.format.separator is not None
-            reading.values = days_from_numbers(reading.values, from_spreadsheet)
+            reading.values = days_from_numbers(reading.values)
         readings.append(reading)
     values = readings[0].values if len(sheets) == 1 else np.hstack([r.values for r in readings])
-    if kind == "number" and _holds_compact_dates(name, values):
+    if guessing and kind == "number" and _holds_dates(name, values):
         kind, values = "date", days_from_numbers(values)
     order = next((reading.date_order for reading in readings if reading.date_order), None)
     unreadable = pd.concat([reading.unreadable for reading in readings])

@@ -20,6 +20,7 @@ _NAMED = (
 _NUMERIC = rf"(?:\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\. ?\d\d?\. ?\d{{4}}|\d\d\.\d\d\.\d\d){_TIME}"
 _FIELDS = r"^(\d+)[-/.] ?(\d+)[-/.] ?(\d+)(.*)$"
 _REORDER = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
+_NO_SUCH_MONTH = r"\d+[-/.](?:1[3-9]|[2-9]\d)[-/.]"
 _EXCEL_EPOCH = 25_569  # the serial number of 1970-01-01
 
 
@@ -27,6 +28,11 @@ def to_days(stamps: pd.Series) -> Floats:
     """Timestamps as days since 1970, in UTC if they have a zone."""
     naive = pd.to_datetime(stamps, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
     return np.asarray((naive - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+
+
+def to_stamps(days: pd.Series) -> pd.Series:
+    """The inverse of `to_days`, to the millisecond."""
+    return pd.to_datetime((days * 86_400_000).round(), unit="ms").dt.as_unit("ms")
 
 
 def date_text(days: float) -> str:
@@ -40,9 +46,7 @@ def _parse(text: pd.Series) -> Floats:
     days = np.full(len(text), np.nan)
     with warnings.catch_warnings(action="ignore"):
         guessed = guess_datetime_format(text.iloc[0]) if len(text) else None
-        # A guess from an impossible date such as 2020-13-01 would swap day and month in the rest.
-        usable = guessed and not guessed.startswith(("%Y-%d", "%Y/%d", "%Y.%d"))
-        for format in ("ISO8601", guessed if usable else "ISO8601", "mixed"):
+        for format in dict.fromkeys(["ISO8601", guessed or "ISO8601", "mixed"]):
             left = np.isnan(days)
             stamps = pd.to_datetime(text[left], format=format, errors="coerce", utc=True)
             days[left] = to_days(stamps)
@@ -77,16 +81,19 @@ def parse_dates(
         spelt = {key: cells.str.replace(_FIELDS, to, regex=True) for key, to in _REORDER.items()}
         if order is None and len(differing := cells[spelt["dmy"] != spelt["mdy"]]):
             doubtful = differing.iloc[0]
-        iso = spelt[order or "dmy"].str.replace(r"^([0-6]\d-)", r"20\1", regex=True)
+        either = spelt["dmy"].mask(spelt["dmy"].str.match(_NO_SUCH_MONTH), spelt["mdy"])
+        iso = (spelt[order] if order else either).str.replace(r"^([0-6]\d-)", r"20\1", regex=True)
         text = text.mask(numeric, iso.str.replace(r"^(\d\d-)", r"19\1", regex=True))
+    # pandas would make sense of 2020-13-01 by swapping day and month.
+    dated &= ~text.str.match(_NO_SUCH_MONTH).to_numpy()
     days = np.full(len(text), np.nan)
     days[dated] = _parse(text[dated])
     return days, order if numeric.any() else None, doubtful
 
 
-def days_from_numbers(values: Floats, serial: bool = False) -> Floats:
-    """Numbers that stand for dates: 20141013, else days since 1970 or a spreadsheet's serials."""
-    days = values - (_EXCEL_EPOCH if serial else 0)
+def days_from_numbers(values: Floats) -> Floats:
+    """Numbers that stand for dates: 20141013, or a spreadsheet's serial number."""
+    days = values - _EXCEL_EPOCH
     compact = values >= 1e7
     digits = pd.Series(values[compact]).map("{:.0f}".format)
     days[compact] = to_days(pd.to_datetime(digits, format="%Y%m%d", errors="coerce"))

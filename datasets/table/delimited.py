@@ -1,19 +1,20 @@
-"""Delimited text: finding the header, reading the rows, and setting aside what is not data."""
+"""Delimited text: finding the header and reading the rows under it."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from covshift.datasets.table.names import column_names, counted, fold, listing, tidy
+from covshift.datasets.table.clutter import is_units_row, remove_clutter
+from covshift.datasets.table.names import column_names, counted, fold, listing
 from covshift.datasets.table.numerals import decimal_mark
 from covshift.datasets.table.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet
@@ -21,7 +22,6 @@ from covshift.datasets.table.sheet import Sheet
 HEADER_ROWS = 100  # how far down the header may be
 _SAMPLE_CELLS = 50_000
 _SEPARATORS = ",;\t| "
-_TOTAL = re.compile(r"(grand |sub-? ?)?totals?:?|(sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -85,29 +85,31 @@ def read_delimited(data: bytes, source: str, wanted: Sequence[str], format: Form
         raise ValueError(f"{source} is empty")
     check_limit(source, len(header.cells), MAX_COLUMNS, "columns")
     format = replace(format, separator=header.separator)
-    if not header.matches:
+    rows = _rows(data, header.separator)
+    body = ((line, row) for line, row in rows if line > header.lines and _filled(row))
+    numbered = list(islice(body, max(20, _SAMPLE_CELLS // len(header.cells))))
+    if not header.matches or not numbered:
         # The caller reports the names that are missing, which says more than any fault in the rows.
         return Sheet(source, pd.DataFrame(columns=column_names(header.cells)), format)
-
-    body = (row for line, row in _rows(data, header.separator) if line > header.lines)
-    sample = list(islice(body, max(20, _SAMPLE_CELLS // len(header.cells))))
+    sample = [row for _, row in numbered]
     decimal = format.decimal or decimal_mark(cell for row in sample for cell in row)
     sheet = Sheet(source, pd.DataFrame(), format, decimal)
-    # Arrow would keep the quotes of a cell that has a space before them.
-    regular = not any(
-        f'{header.separator} "'.encode() in line for line in data[:100_000].splitlines()
-    )
-    if regular and header.separator != " ":
-        try:
-            sheet.cells = _parse(data, header, sample, decimal)
-        except pa.ArrowInvalid:
-            regular = False
-    if not regular or header.separator == " ":
+    if is_units_row(sample):
+        header = replace(header, lines=numbered[0][0])
+        sheet.notes.append(f"1 line skipped as units: {listing(filter(None, sample.pop(0)), 3)}")
+
+    cells = None
+    # Arrow takes neither runs of spaces as one separator, nor a space before a quote.
+    if header.separator != " " and f'{header.separator} "'.encode() not in data[:1_000_000]:
+        with suppress(pa.ArrowInvalid):  # rows of unequal length
+            cells = _parse(data, header, sample, decimal)
+    if cells is None:
         data = as_csv(_squared(data, header, sheet), header.separator)
-        sheet.cells = _parse(data, replace(header, lines=1), sample, decimal)
+        cells = _parse(data, replace(header, lines=0), sample, decimal)
+    sheet.cells = cells
     check_limit(source, len(sheet.cells), MAX_ROWS, "rows")
     _check_quotes(sheet, header)
-    _keep_data(sheet, header)
+    remove_clutter(sheet, header.cells)
     return sheet
 
 
@@ -137,10 +139,9 @@ def _parse(
 
 
 def _squared(data: bytes, header: Header, sheet: Sheet) -> Iterator[list[str]]:
-    """The header and the rows, all of one width. Only empty cells may be cut off."""
+    """The rows, all as wide as the header. Only empty cells may be cut off."""
     width, short = len(header.cells), []
     named = max(i for i, cell in enumerate(header.cells, 1) if cell.strip())
-    yield header.cells
     for line, row in _rows(data, header.separator):
         if line <= header.lines or (len(row) != width and not _filled(row)):
             continue
@@ -174,41 +175,3 @@ def _check_quotes(sheet: Sheet, header: Header) -> None:
                     f"{sheet.source}, column {name!r}: the quote before {listing(lines[:1])} is "
                     "not closed and swallows the rows below it"
                 )
-
-
-def _keep_data(sheet: Sheet, header: Header) -> None:
-    """Remove empty rows and unnamed empty columns, notes, repeated headers and totals."""
-    cells = sheet.cells
-    filled = np.zeros(len(cells), dtype=np.int32)
-    unused = []
-    for (name, column), title in zip(cells.items(), header.cells, strict=True):
-        present = column.notna()
-        if pd.api.types.is_string_dtype(column):
-            present &= column.str.strip() != ""
-        filled += present.to_numpy()
-        if not tidy(title) and not present.any():
-            unused.append(name)
-    cells = cells.drop(columns=unused)
-    first = cells.iloc[:, 0].astype("str").str.strip()
-    names = list(cells.columns)
-
-    repeated = (first.str.lower() == names[0].lower()).to_numpy(copy=True)
-    for row in np.flatnonzero(repeated):
-        repeated[row] = list(map(fold, column_names(cells.iloc[row]))) == list(map(fold, names))
-    # A lone cell is a remark only in a table that is wide enough for it to stand out.
-    lone = (filled == 1) & (first != "").to_numpy() & (len(names) > 2)
-    remark = np.zeros_like(lone)
-    remark[lone] = first[lone].str.contains(r"^#|^[(*]|\S\s+\S.*\s|:\s|^End\b")
-    total = np.zeros_like(lone)
-    for row in np.flatnonzero((filled > 0) & ~remark)[::-1]:
-        label = first.iloc[row]
-        if not _TOTAL.fullmatch(str(label)) or (first == label).sum() > 1:
-            break
-        total[row] = True
-
-    for rows, why in ((repeated, "the header again"), (remark, "a remark"), (total, "a total")):
-        if rows.any():
-            count = counted(int(rows.sum()), "line")
-            sheet.notes.append(f"{count} skipped as {why}: {listing(first[rows].unique(), 3)}")
-    keep = (filled > 0) & ~(repeated | remark | total)
-    sheet.cells = cells if keep.all() else cells[keep].reset_index(drop=True)

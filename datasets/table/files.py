@@ -117,5 +117,10 @@ def _worksheet_rows(worksheet: CalamineSheet) -> list[list[Any]]:
     for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
-    # Workbooks store every number as a float, and a header 2020 should not be named '2020.0'.
-    return [[int(c) if type(c) is float and c.is_integer() else c for c in row] for row in rows]
+    return [[_number_cell(c) if type(c) is float else c for c in row] for row in rows]
+
+
+def _number_cell(value: float) -> str:
+    """A stored number as text that has one reading: 2020 for 2020.0, and 1.2340 for 1.234."""
+    text = repr(value).removesuffix(".0")
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text

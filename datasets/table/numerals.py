@@ -13,6 +13,8 @@ from covshift.datasets.table.sheet import Sheet
 
 Floats = NDArray[np.float64]
 
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
+_TO_ASCII = _FULL_WIDTH | str.maketrans("\u00a0\u202f\u2009\u2019\u2212\u2013", "   '--")
 _CURRENCY = r"(?:US|[ACR])?[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CAD|AUD"
 _UNIT = r"(?s)^.*\d ?([A-Za-z°µ][A-Za-z°µ²³/]{0,5})$"
 _CLOCK = r"\d{1,3}:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
@@ -51,10 +53,9 @@ def _floats(text: pd.Series) -> Floats:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Cells without their currency or shared unit, and with a minus sign in front."""
+    if (typeset := ~text.str.isascii()).any():
+        text = text.mask(typeset, text[typeset].str.translate(_TO_ASCII))
     for pattern, replacement in (
-        ("[\u00a0\u202f\u2009]", " "),
-        ("\u2019", "'"),
-        ("[\u2212\u2013]", "-"),
         (r"^'|^=\"|\"$", ""),
         (f" ?(?:{_CURRENCY}) ?", ""),
         (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),

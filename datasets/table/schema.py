@@ -77,5 +77,5 @@ class Schema:
                     )
                 if remark := column.remark():
                     notes.append(f"{name}: {remark}")
-            values[feature.name] = column.values
+            values[feature.name] = column.exported()
         return NewRows(pd.DataFrame(values, copy=False), notes)

@@ -26,7 +26,7 @@ _FEW_LABELS = 20
 class Table:
     """The usable rows and columns of a user's table."""
 
-    features: pd.DataFrame  # float64 (dates as days since 1970) or categorical
+    features: pd.DataFrame  # float64, datetime64 or categorical
     y: np.ndarray  # float64 amounts, or int64 indices into schema.classes
     envs: np.ndarray  # int64 indices into env_names
     env_names: tuple[str, ...]
@@ -91,7 +91,7 @@ def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
     for column in columns:
         account.add_feature(column)
 
-    features = pd.DataFrame({column.name: column.values for column in columns}, copy=False)
+    features = pd.DataFrame({column.name: column.exported() for column in columns}, copy=False)
     schema = Schema(target_name, tuple(classes), tuple(map(Feature.of, columns)))
     envs = envs.astype(np.int64)
     return Table(features, y, envs, tuple(env_names), train, ordered, schema, account)
