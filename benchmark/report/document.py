@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+BOLD = "Bold:"
+"""How a caption introduces its best cells. Plain text has no bold, and says "*:" instead."""
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -17,8 +20,8 @@ class Cell:
     marks: str = ""
 
     @classmethod
-    def number(cls, value: float, decimals: int, unit: str = "") -> "Cell":
-        return cls("") if math.isnan(value) else cls(figure(value, decimals) + unit, value)
+    def number(cls, value: float, decimals: int, absent: str = "") -> "Cell":
+        return cls(absent) if math.isnan(value) else cls(figure(value, decimals), value)
 
 
 Row = Sequence[Cell]
@@ -96,8 +99,8 @@ def decimals_for(values: Iterable[float]) -> int:
 
 def figure(value: float, decimals: int) -> str:
     """Fixed notation, unless it would be long enough to stretch a column."""
-    fixed = f"{value:z.{min(decimals, 20)}f}"
-    return fixed if len(fixed) <= 10 else f"{value:.2e}"
+    fixed = f"{value:z,.{min(decimals, 20)}f}"
+    return fixed if len(fixed) <= 12 else f"{value:.2e}"
 
 
 def duration(seconds: float) -> Cell:

@@ -9,7 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from covshift.benchmark.report import latex
-from covshift.benchmark.report.document import Cell, Panel, Section, Table, one_line
+from covshift.benchmark.report.document import BOLD, Cell, Panel, Section, Table, one_line
 
 TEXT_WIDTH = 100
 
@@ -55,8 +55,7 @@ def _text_heading(title: str) -> str:
 
 
 def _text_table(table: Table) -> str:
-    starred = any(cell.best for panel in table.panels for row in panel.rows for cell in row)
-    caption = table.caption.replace("Bold:", "*:") if starred else table.caption
+    caption = table.caption.replace(BOLD, "*:")
     legend = "\n".join([_wrap(caption), *(_wrap(f"- {note}", "  ") for note in table.notes)])
     parts = [one_line(table.title), *map(_text_panel, table.panels), legend.strip()]
     return "\n\n".join(filter(None, parts))

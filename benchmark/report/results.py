@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
 
+from covshift.benchmark.folds import join_folds
 from covshift.benchmark.report.selection import ROW, by_environment, large, select, signs
-from covshift.benchmark.report.statistics import ALPHA, holm, settle, signed_rank_p
+from covshift.benchmark.report.statistics import ALPHA, holm, mean_and_error, settle, signed_rank_p
 from covshift.benchmark.runs import Run
 
 STATISTICS = ("mean", "std", "worst")
@@ -24,7 +26,7 @@ class Results:
 
     def __init__(self, run: Run, rule: str = "validation") -> None:
         self.run, self.rule = run, rule
-        self.picks = select(run.frame, rule).reset_index(drop=True)
+        self.picks = join_folds(select(run.frame, rule), run.frame).reset_index(drop=True)
 
     @cached_property
     def environments(self) -> pd.DataFrame:
@@ -63,7 +65,8 @@ class Results:
         """One row per task, method and model: averages over seeds, each with its `_se`.
 
         `rank` orders the worst case within a task and model. Oracles get none, nor do rows that
-        are not `complete`. `tied` rows cannot be told from the best, which is among them.
+        are not `complete`. `best_worst` (likewise mean and std) marks the leader, and `tied`
+        the rows that cannot be told from it, itself included.
         """
         summary = self._averages
         verdict = self.against(lambda rows: rows)["verdict"]
@@ -78,7 +81,7 @@ class Results:
         the two scores' sampling errors. The index is that of `summary`.
         """
         ranked = self._averages.dropna(subset="rank")
-        contests = []
+        contests: list[tuple[object, ...]] = []
         for (task, _), rows in ranked.groupby(["task", "model"], sort=False):
             candidates = reference(rows)
             if candidates.empty:
@@ -86,7 +89,7 @@ class Results:
             rival = candidates["rank"].idxmin()
             others = rows.index != rival
             gains = settle(self._losses[rival] - self._losses[rows.index])
-            gain = settle(pd.DataFrame(gains).mean(axis=1))
+            gain, gain_se = mean_and_error(gains)
             p = np.ones(len(rows))
             p[others] = holm(signed_rank_p(gains[others]))
             clear = p < ALPHA
@@ -94,14 +97,11 @@ class Results:
                 error = rows["sampling_error"]
                 clear &= ~(np.abs(gain) <= np.fmax(error.to_numpy(), error[rival]))
             verdict = np.where(clear, np.where(gain > 0, "win", "loss"), "tie")
-            contests.append(
-                pd.DataFrame(
-                    {"reference": rows.at[rival, "method"], "gain": gain, "p": p}, rows.index
-                ).assign(verdict=verdict)
-            )
-        columns = ["reference", "gain", "p", "verdict"]
+            name = repeat(rows.at[rival, "method"])
+            contests += zip(rows.index, name, gain, gain_se, p, verdict, strict=False)
+        columns = ["row", "reference", "gain", "gain_se", "p", "verdict"]
         return ranked[ROW].join(
-            pd.concat(contests) if contests else pd.DataFrame(columns=columns), how="inner"
+            pd.DataFrame(contests, columns=columns).set_index("row"), how="inner"
         )
 
     @cached_property
@@ -119,10 +119,16 @@ class Results:
             summary["missing"] == 0
         )
         summary = summary.reset_index().assign(selection=self.rule)
-        loss = (signs(summary) * summary["worst"]).where(
-            summary["complete"] & (summary["role"] != "oracle")
+        ranked = summary["complete"] & (summary["role"] != "oracle")
+        field = [summary["task"], summary["model"]]
+        losses = {
+            s: summary[s].where(ranked) * (1 if s == "std" else signs(summary)) for s in STATISTICS
+        }
+        return summary.assign(
+            rank=losses["worst"].groupby(field).rank(),
+            comparisons=ranked.groupby(field).transform("sum").sub(1).where(ranked, 0),
+            **{f"best_{s}": v == v.groupby(field).transform("min") for s, v in losses.items()},
         )
-        return summary.assign(rank=loss.groupby([summary["task"], summary["model"]]).rank())
 
     @cached_property
     def _losses(self) -> np.ndarray:
@@ -162,8 +168,8 @@ def effort(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def erm(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["method"] == "erm"]
+def named(method: str) -> Reference:
+    return lambda rows: rows[rows["method"] == method]
 
 
 def controls(rows: pd.DataFrame) -> pd.DataFrame:

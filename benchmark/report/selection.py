@@ -1,12 +1,10 @@
 """The selection rules. Each picks one trial per seed from the records, after the fact."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from covshift.benchmark.catalogue import choose
 from covshift.benchmark.metrics import METRICS, large_enough
 from covshift.benchmark.report.statistics import Floats
 
@@ -21,16 +19,16 @@ ROW = ["task", "method", "model"]
 
 
 def select(frame: pd.DataFrame, rule: str) -> pd.DataFrame:
-    """One finished fit per task, method, model and seed; of equal trials, the earliest.
+    """One finished fit per task, method, model, seed and fold; of equal trials, the earliest.
 
     A seed with no finished trial to choose from is absent. Under "oracle" a seed has two picks:
     its test scores pool both, and its other fields are those of the first.
     """
-    require_choice("selection rule", rule, RULES)
+    choose("selection rule", rule, RULES)
     done = frame[frame["outcome"] == "done"]
     if rule == "default" or done.empty:
         return done[done["trial"] == 0]
-    seed = done.groupby([*ROW, "seed"], sort=False).ngroup().to_numpy()
+    seed = done.groupby([*ROW, "seed", "fold"], sort=False).ngroup().to_numpy()
 
     def best(loss: Floats) -> pd.DataFrame:
         order = np.lexsort((done["trial"], loss, seed))  # NaN sorts last
@@ -66,17 +64,10 @@ def losses(fits: pd.DataFrame, column: str) -> Floats:
 def large(fits: pd.DataFrame) -> NDArray[np.bool_]:
     """Mark, as [fits, environments], those with enough rows to enter mean, std and worst."""
     marks = _present(fits["test_rows"])
-    for positions in fits.groupby(["task", "seed"]).indices.values():
+    for positions in fits.groupby(["task", "seed", "fold"]).indices.values():
         enough = large_enough(fits["test_rows"].iloc[positions[0]])
         marks[positions, : len(enough)] &= enough
     return marks
-
-
-def require_choice(kind: str, name: str, choices: Iterable[str]) -> None:
-    valid = list(choices)
-    if name not in valid:
-        nearest = get_close_matches(name, valid, n=1, cutoff=0)
-        raise ValueError(f"unknown {kind} {name!r}" + "".join(f"; did you mean {n!r}?" for n in nearest))
 
 
 def _present(column: pd.Series) -> NDArray[np.bool_]:

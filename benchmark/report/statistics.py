@@ -34,6 +34,15 @@ def holm(p: ArrayLike) -> Floats:
     return np.minimum(adjusted, 1.0)
 
 
+def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
+    """Each row's mean and its standard error (divisor n - 1), over the entries that are not NaN."""
+    n = np.sum(~np.isnan(values), axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(values, axis=1) / n
+        variance = np.nansum((values - mean[:, None]) ** 2, axis=1) / (n - 1)
+        return settle(mean), settle(np.sqrt(variance / n))
+
+
 def seeds_needed(comparisons: int) -> int:
     """The fewest seeds with which any of so many Holm-corrected tests can be significant."""
     return math.floor(math.log2(2 * comparisons / ALPHA)) + 1

@@ -1,0 +1,44 @@
+"use strict";
+
+document.querySelector(".switch").addEventListener("change", ({ target }) => {
+  for (const part of document.querySelectorAll("section")) {
+    const views = [...part.querySelectorAll("[data-rule]")];
+    const before = views.find((view) => !view.hidden)?.querySelectorAll("details");
+    for (const view of views) {
+      view.hidden = view.dataset.rule !== target.value;
+      view.querySelectorAll("details").forEach((fold, i) => (fold.open = before[i]?.open));
+    }
+  }
+});
+
+// Methods, controls and oracles are sorted apart. Cells without a figure stay last.
+function sort(heading) {
+  const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  const compare = (first, second) => {
+    const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
+    if (a.dataset.v && b.dataset.v) return sign * (a.dataset.v - b.dataset.v);
+    if (a.dataset.v || b.dataset.v) return a.dataset.v ? -1 : 1;
+    return sign * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+  };
+  for (const band of heading.closest("table").tBodies) band.append(...[...band.rows].sort(compare));
+}
+
+async function copy(button) {
+  const source = button.nextElementSibling;
+  try {
+    await navigator.clipboard.writeText(source.value);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy LaTeX"), 1500);
+  } catch {
+    // Browsers withhold the clipboard from pages served over plain HTTP.
+    source.hidden = false;
+    source.select();
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches(".copy")) copy(target);
+  else if (target.closest("th[scope]")) sort(target.closest("th"));
+});

@@ -1,0 +1,196 @@
+"""Draw a `Chart` with matplotlib, at the width of a two-column page."""
+
+import io
+import math
+import textwrap
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from covshift.benchmark.report.charts import Chart, Plot, Series
+from covshift.benchmark.report.document import one_line
+from covshift.benchmark.report.palette import look
+
+WIDTH = 7.0  # inches
+STYLE = {
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # a $ in a user's name is a dollar
+}
+FAR = 4
+"""A score this many times the typical one is left off the axis, which it would flatten."""
+
+
+def draw(chart: Chart, stamp: str) -> dict[str, bytes]:
+    """The chart as "png" and "pdf", each holding `stamp` in its metadata and no date."""
+    metadata = {"png": {"Comment": stamp}, "pdf": {"Keywords": stamp, "CreationDate": None}}
+    pictures = {}
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = _figure(chart)
+        for format, fields in metadata.items():
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=format, dpi=170, metadata=fields)
+            figure.set_layout_engine("none")  # laying out is most of the work, and is now done
+            pictures[format] = buffer.getvalue()
+    return pictures
+
+
+def _figure(chart: Chart) -> Figure:
+    count = len(chart.plots)
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    stacked = chart.kind in ("boxplot", "train-test")
+    tallest = max(len(plot.series) for plot in chart.plots)
+    height = max(1.4, 0.7 + 0.16 * tallest) if stacked else 1.9 if count > 2 else 2.6
+    figure = Figure(figsize=(WIDTH, rows * height + 1.1), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False).ravel()
+    for axes, plot in zip(grid, chart.plots, strict=False):
+        axes.set(title=_short(plot.title), xlabel=_short(plot.x_label), ylabel=_short(plot.y_label))
+        _PAINTERS[chart.kind](axes, plot)
+    for axes in grid[count:]:
+        axes.remove()
+    heading = [textwrap.fill(one_line(text), 120) for text in (chart.title, chart.caption)]
+    figure.suptitle("\n".join(heading), fontsize=7.5)
+    keys = _keys(chart, with_methods=not stacked)
+    if keys:
+        per_row = max(1, min(7, 110 // (9 + max(map(len, keys)))))
+        # Given outright, as matplotlib drops from its own legends any label that starts with _.
+        figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=per_row)
+    return figure
+
+
+def _boxplot(axes: Axes, plot: Plot) -> None:
+    for position, series in enumerate(plot.series):
+        colour = look(series.base).colour
+        edge = {"color": colour, "linewidth": 0.9}
+        axes.boxplot(
+            [series.y],
+            positions=[position],
+            orientation="horizontal",
+            whis=(0, 100),
+            widths=0.65,
+            patch_artist=True,
+            manage_ticks=False,
+            showfliers=False,
+            boxprops={"facecolor": (colour, 0.25), "edgecolor": colour, "linewidth": 0.9},
+            medianprops=edge | {"linewidth": 1.5},
+            whiskerprops=edge,
+            capprops=edge,
+        )
+        axes.plot(series.y, [position] * len(series.y), ".", color=colour, markersize=2.5)
+    _stack(axes, plot)
+
+
+def _train_test(axes: Axes, plot: Plot) -> None:
+    for position, series in enumerate(plot.series):
+        colour = look(series.base).colour
+        axes.plot(series.y, [position] * 2, color=colour, alpha=0.35)
+        for y, error, face in zip(series.y, series.errors, ("white", colour), strict=True):
+            axes.errorbar(y, position, xerr=error, fmt="o", color=colour, mfc=face, ms=5, capsize=2)
+    _stack(axes, plot)
+
+
+def _stack(axes: Axes, plot: Plot) -> None:
+    """Name the methods down the side, where no two labels can overlap."""
+    for reference in plot.references:
+        axes.axvline(reference.y[0], zorder=1, **_reference(reference))
+    axes.set_yticks(range(len(plot.series)), [_short(series.label, 28) for series in plot.series])
+    axes.set_ylim(max(1, len(plot.series)) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter="{x:,.10g}")
+    axes.grid(axis="x")
+    if limits := _limits(plot):
+        axes.set_xlim(limits)
+        for position, series in enumerate(plot.series):
+            if max(series.y) > limits[1]:
+                label = f"to {max(series.y):.3g} →"
+                axes.text(limits[1], position, label, ha="right", va="center", size=6, bbox=_PATCH)
+
+
+def _bias(axes: Axes, plot: Plot) -> None:
+    """The values of r are spaced evenly, as they crowd together on a true scale."""
+    biases = sorted({r for series in (*plot.series, *plot.references) for r in series.x})
+    for series in plot.series:
+        axes.plot(np.searchsorted(biases, series.x), series.y, **_curve(series))
+    for series in plot.references:
+        axes.plot(np.searchsorted(biases, series.x), series.y, zorder=3, **_reference(series))
+    axes.set_xticks(range(len(biases)), [f"{r:g}" for r in biases], size=5.5, rotation=45)
+    axes.grid(axis="y")
+    axes.set_ylim(_limits(plot))
+
+
+def _weightings(axes: Axes, plot: Plot) -> None:
+    for series in plot.series:
+        axes.errorbar(series.x, series.y, series.errors, capsize=2, **_curve(series))
+    for reference in plot.references:
+        axes.axhline(reference.y[0], **_reference(reference))
+    counts = sorted({count for series in plot.series for count in series.x})
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(counts, [f"{count:g}" for count in counts])
+    axes.minorticks_off()
+    axes.grid(axis="y")
+
+
+def _limits(plot: Plot) -> tuple[float, float] | None:
+    """Limits that leave out far-off scores, or None where there are none."""
+    groups = [s.y for s in (*plot.series, *plot.references)]
+    bound = FAR * float(np.median([max(values) for values in groups]))
+    near = [value for values in groups for value in values if value <= bound]
+    if len(near) == sum(map(len, groups)) or max(near) == min(near):
+        return None
+    margin = (max(near) - min(near)) / 20
+    return min(near) - margin, max(near) + margin
+
+
+def _keys(chart: Chart, with_methods: bool) -> dict[str, Line2D]:
+    keys = {}
+    if chart.kind == "train-test":
+        for label, face in (("training", "white"), ("test", "black")):
+            keys[label] = Line2D([], [], ls="", marker="o", ms=5, color="black", mfc=face)
+    for plot in chart.plots if with_methods else ():
+        keys |= {_short(s.label): Line2D([], [], **_curve(s)) for s in plot.series}
+    for plot in chart.plots:
+        keys |= {_short(s.label): Line2D([], [], **_reference(s)) for s in plot.references}
+    return keys
+
+
+def _curve(series: Series) -> dict[str, Any]:
+    colour, marker, _ = look(series.base)
+    return {"color": colour, "marker": marker, "markersize": 2.8, "linewidth": 0.8}
+
+
+def _reference(series: Series) -> dict[str, Any]:
+    colour, _, dashes = look(series.base)
+    return {"color": colour, "dashes": dashes, "linewidth": 1.1}
+
+
+def _short(text: str, limit: int = 40) -> str:
+    """Cut from the middle, as long names tend to differ at their ends."""
+    text = one_line(text)
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2) + 1 :]}"
+
+
+_PATCH = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+_PAINTERS = {
+    "boxplot": _boxplot,
+    "bias": _bias,
+    "weightings": _weightings,
+    "train-test": _train_test,
+}

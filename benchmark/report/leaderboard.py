@@ -1,0 +1,93 @@
+"""Render results/: each suite's tables and figures, LEADERBOARD.md, index.html, and the blocks of
+the pages that quote them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from covshift.benchmark.report import ranking
+from covshift.benchmark.report.blocks import Blocks
+from covshift.benchmark.report.charts import Chart
+from covshift.benchmark.report.document import Section
+from covshift.benchmark.report.files import Writer
+from covshift.benchmark.report.formats import escape_markdown, format_sections
+from covshift.benchmark.report.output import Report
+from covshift.benchmark.report.page import Part, View, page
+from covshift.benchmark.report.scores import score_tables
+from covshift.benchmark.report.selection import RULES
+from covshift.benchmark.report.standings import entries
+from covshift.benchmark.runs import Run
+
+TITLE = "covshift leaderboard"
+
+Pictures = Mapping[str, Sequence[tuple[Chart, bytes]]]
+
+
+def render_leaderboard(
+    runs: Sequence[Run], folder: Path, documents: Sequence[Path] = (), check: bool = False
+) -> list[Path]:
+    """Bring `folder` and the blocks of `documents` up to date, and return the files that were not.
+
+    With `check`, nothing is written.
+    """
+    if not runs:
+        raise ValueError(f"{folder} holds no records to rank")
+    writer = Writer(check)
+    reports = {run.manifest.suite: Report(run) for run in runs}
+    standings = {rule: entries([r.under(rule) for r in reports.values()]) for rule in RULES}
+    pictures = {
+        suite: report.write(folder / suite, writer, report.run.manifest.figures)
+        for suite, report in reports.items()
+    }
+    writer.text(folder / "LEADERBOARD.md", _markdown(reports, standings, pictures))
+    writer.text(folder / "index.html", _page(reports, standings, pictures))
+    blocks = Blocks(reports, standings)
+    for path in documents:
+        writer.text(path, blocks.refresh(path.read_text("utf-8"), path))
+    return writer.changed
+
+
+def _markdown(
+    reports: Mapping[str, Report], standings: Mapping[str, pd.DataFrame], pictures: Pictures
+) -> str:
+    tables = [
+        *ranking.overall_tables(standings, "validation").values(),
+        *ranking.family_tables(standings["validation"]),
+        ranking.time_table([report.run for report in reports.values()]),
+    ]
+    parts = [
+        f"# {TITLE}\n",
+        "`make leaderboard` renders this file from the records beside it. [index.html](index.html) "
+        "has the same results with sortable tables, every rule and the chosen hyperparameters.\n",
+        format_sections([Section("Ranking", [ranking.METHOD, *tables])], "markdown"),
+    ]
+    for suite, report in reports.items():
+        manifest = report.run.manifest
+        shown = score_tables(report.under(manifest.rules[-1]))
+        names = (*RULES, "side-by-side", "details")
+        links = ", ".join(f"[{name}]({suite}/tables/{name}.md)" for name in names)
+        parts += [
+            format_sections([Section(manifest.title, shown)], "markdown"),
+            f"More tables, each also as LaTeX: {links}.\n",
+            *(
+                f"![{escape_markdown(chart.title)}]({suite}/figures/{chart.name}.png)\n"
+                for chart, _ in pictures[suite]
+            ),
+        ]
+    return "\n".join(parts)
+
+
+def _page(
+    reports: Mapping[str, Report], standings: Mapping[str, pd.DataFrame], pictures: Pictures
+) -> str:
+    views = {
+        rule: View(
+            [ranking.METHOD, *ranking.overall_tables(standings, rule).values()],
+            [Section("By family", ranking.family_tables(standings[rule]))],
+        )
+        for rule in RULES
+    }
+    time = Section("Training time", [ranking.time_table([r.run for r in reports.values()])])
+    suites = [r.part(r.run.manifest.title, pictures[suite]) for suite, r in reports.items()]
+    return page(TITLE, [Part("Ranking", views, always=View(folded=[time])), *suites], "validation")

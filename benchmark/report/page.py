@@ -1,0 +1,61 @@
+"""One self-contained HTML page: no script, style, font or picture is fetched from anywhere."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+
+from covshift.benchmark.report import latex
+from covshift.benchmark.report.charts import Chart
+from covshift.benchmark.report.document import Row, Section, Table
+from covshift.benchmark.report.selection import RULES
+
+
+@dataclass(frozen=True)
+class View:
+    """What a part of the page shows under one selection rule. `folded` sections start closed."""
+
+    blocks: Sequence[str | Table] = ()
+    folded: Sequence[Section] = ()
+    printed: Sequence[Table] = ()
+    """The leading tables of `blocks` as they fit a page, where the LaTeX button should copy those."""
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    by_rule: Mapping[str, View] = field(default_factory=dict)
+    pictures: Sequence[tuple[Chart, bytes]] = ()
+    always: View = View()
+
+
+def page(title: str, parts: Sequence[Part], rule: str) -> str:
+    """The page, with its switch set to `rule`."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["latex"] = latex.table
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["cells"] = _cells
+    return environment.get_template("page.html").render(
+        title=title, parts=parts, rules=RULES, chosen=rule
+    )
+
+
+def _cells(row: Row) -> str:
+    """A row's cells. A page holds tens of thousands, which the template would be slow to loop over."""
+    cells = []
+    for cell in row:
+        text = f"<b>{escape(cell.text)}</b>" if cell.best else escape(cell.text)
+        text += f"<small> ±{cell.error}</small>" if cell.error else ""
+        text += f"<sup>{escape(cell.marks)}</sup>" if cell.marks else ""
+        value = "" if cell.value is None else f' data-v="{cell.value:.6g}"'
+        cells.append(f"<td{value}>{text}")
+    return "".join(cells)

@@ -1,0 +1,31 @@
+"""The figures printed in Tables 1 and 2 of He et al., "Covariate-Shift Generalization via Random
+Sample Weighting", AAAI 2023, and the way that the paper lays Table 1 out."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+import pandas as pd
+
+from covshift.benchmark.catalogue import choose
+
+TABLES = ("table1", "table2")
+CREDIT = (
+    "paper: as printed by He et al. (AAAI 2023), for linear models on their own unpublished data "
+    "and under a selection rule that they do not state; compare patterns, not digits."
+)
+TABLE1_PANELS = (
+    ("sim1-r1.5", "sim1-r2", "sim1-r3"),
+    ("sim1-r2", "sim2-scale7", "sim2-scale8"),  # sim1-r2 is also Simulation 2 at Scale 6
+    ("sim3-p10", "sim3-p20", "sim3-p30"),
+)
+
+Published = Mapping[tuple[str, str], Mapping[str, float]]
+"""Mean, std and worst MSE by task and method."""
+
+
+@cache
+def published(table: str) -> Published:
+    choose("published table", table, TABLES)
+    with (files(__package__) / "assets" / f"{table}.csv").open() as file:
+        return pd.read_csv(file, index_col=["task", "method"]).to_dict("index")

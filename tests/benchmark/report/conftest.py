@@ -1,0 +1,82 @@
+"""Made-up runs whose right answers are known."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from covshift.benchmark.manifest import Cell, Manifest, TaskInfo
+from covshift.benchmark.records import Record, to_table
+from covshift.benchmark.runs import assemble
+
+
+def role(method):
+    control = method in ("constant", "ridge", "boosting")
+    return "oracle" if method.startswith("oracle") else "control" if control else "method"
+
+
+def made_up(methods, *, tasks=("t",), models=("linear",), seeds=10, trials=1, **presentation):
+    """A run in which `methods[name](task, seed, trial)` gives each fit.
+
+    A fit is its test scores, a dict of record fields, or None for one that was never trained.
+    """
+    tasks = [TaskInfo(t, t, "mse") if isinstance(t, str) else t for t in tasks]
+    fixed = presentation.pop("fixed", {})
+    suite = presentation.pop("suite", "made-up")
+    cells, records = [], []
+    for task in tasks:
+        for method, fit in methods.items():
+            for model in models:
+                name = f"{suite}/{task.name}/{method}/{model}"
+                keys = {s: [f"{name}/{s}/{t}" for t in range(trials)] for s in range(seeds)}
+                base = "rsw-mip" if method in fixed else method
+                cell = Cell(task.name, method, model, role(method), base, keys)
+                cells.append(replace(cell, fixed=fixed.get(method, {})))
+                for seed, trial in np.ndindex(seeds, trials):
+                    found = fit(task.name, seed, trial)
+                    if found is not None:
+                        head = (keys[seed][trial], task.name, method, model, seed)
+                        records.append(Record(*head, **_fields(found, trial)))
+    title = presentation.pop("title", suite.capitalize())
+    manifest = Manifest(suite, title, {task.name: task for task in tasks}, cells, **presentation)
+    return assemble(manifest, to_table(records))
+
+
+def _fields(found, trial):
+    found = found if isinstance(found, dict) else {"test_scores": found}
+    scores = list(found.get("test_scores", []))
+    return {
+        "params": {"strength": 10.0**trial},
+        "outcome": "done",
+        "train": 0.5,
+        "validation": 1.0,
+        "robust": 1.0,
+        "test_envs": [f"e{i}" for i in range(len(scores))],
+        "test_rows": [200] * len(scores),
+        "test_half_a": scores,
+        "test_half_b": scores,
+        "test_errors": [0.0] * len(scores),
+        "seconds": 2.0,
+    } | found
+
+
+def around(level, noise=0.01, envs=3, **fields):
+    """Fits whose scores rise by 0.1 an environment to a worst case of about `level`."""
+
+    def fit(task, seed, trial):
+        rng = np.random.default_rng([seed, trial, zlib.crc32(f"{task} {level}".encode())])
+        scores = level - 0.1 * np.arange(envs)[::-1] + noise * rng.normal()
+        return {"test_scores": scores.tolist(), "validation": rng.uniform(0.4, 0.6)} | fields
+
+    return fit
+
+
+@pytest.fixture(name="made_up", scope="session")
+def made_up_fixture():
+    return made_up
+
+
+@pytest.fixture(name="around", scope="session")
+def around_fixture():
+    return around
