@@ -1,0 +1,43 @@
+"""Just train twice (Liu et al. 2021): upweight the rows that a first model gets wrong.
+
+The first model is ERM stopped after `first_stage` of the schedule. Two adaptations: a linear first
+model is solved outright, and regression counts the `flagged` share of largest residuals as wrong.
+"""
+
+import torch
+from torch import Tensor
+
+from covshift.methods import Choice, LogUniform, Method, Population, Tuned, Uniform, tune
+from covshift.methods.losses import Squared
+from covshift.methods.space import Distribution
+
+
+class JTT(Method):
+    """Retrain with a first model's errors upweighted."""
+
+    label = "JTT"
+
+    upweight: Tuned = tune(5.0, LogUniform(2, 50))
+    first_stage: Tuned = tune(0.2, Choice(0.05, 0.2, 0.5), within=(0, 1))
+    flagged: Tuned = tune(0.1, Uniform(0.05, 0.3), within=(0, 1))
+
+    def weights(self, population: Population) -> Tensor:
+        def outputs(share: float) -> Tensor:
+            steps = max(round(share * self.schedule(population).steps), 1)
+            network = self.erm().set_params(steps=steps).train(population)
+            return network.outputs(population.x)
+
+        wrong = self.errors(population, population.each(self.first_stage, outputs))
+        return torch.where(wrong, self.upweight[..., None], 1.0)
+
+    def errors(self, population: Population, outputs: Tensor) -> Tensor:
+        if isinstance(population.loss, Squared):
+            ranks = population.loss(outputs, population.y).argsort(descending=True).argsort()
+            return ranks + 0.5 < self.flagged[..., None] * population.n_rows
+        if outputs.shape[2] == 1:
+            return ((outputs > 0) != (population.y > 0.5)).squeeze(2)
+        return outputs.argmax(2) != population.y.argmax(2)
+
+    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
+        inert = {"first_stage": model == "linear", "flagged": n_classes > 0}
+        return {k: v for k, v in super().space(model, n_classes).items() if not inert.get(k)}

@@ -1,0 +1,52 @@
+"""Sample reweighted decorrelation (Shen et al. 2020): reweight rows towards independent features.
+
+Shuffle each feature on its own, train a network with layers (`width`, 5) to tell shuffled rows
+from real ones, and weight each real row by its odds of being shuffled. The `cap` on weights, and
+any use beyond linear and logistic regression, are adaptations.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from covshift.methods import Choice, LogUniform, Method, Population, Sample, Tuned, tune
+from covshift.methods.losses import Logistic
+
+
+class SRDO(Method):
+    """Density-ratio weights towards the product of the features' marginals."""
+
+    label = "SRDO"
+    tables_only = True
+
+    width: Tuned = tune(5, Choice(5, 20, 100), within=(1, 1e4))
+    cap: Tuned = tune(100.0, LogUniform(5, 100), within=(1, 1e9))
+
+    def weights(self, population: Population) -> Tensor:
+        odds = population.each(self.width, lambda width: density_ratio(population, (int(width), 5)))
+        return odds.minimum(self.cap[..., None])
+
+
+def density_ratio(population: Population, hidden: tuple[int, ...]) -> Tensor:
+    """Weights [seed, 1, row] of mean 1, from a discriminator with these hidden layers."""
+    samples = list(map(_real_and_shuffled, population.samples, population.rngs("shuffle")))
+    contest = replace(population, samples=samples, trials=1, loss=Logistic(), hidden=hidden)
+    discriminator = Method(decay=population.tensor([[1e-4]]), batch_size=256).train(contest)
+    logits = discriminator.outputs(contest.x[..., : population.n_rows])
+    return logits.squeeze(2).softmax(-1) * population.n_rows
+
+
+def _real_and_shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
+    shuffled = sample.x.copy()
+    for feature in np.unique(sample.groups):
+        block = sample.groups == feature
+        rows = len(shuffled)
+        order = (
+            rng.permutation(rows)
+            if sample.weight is None
+            else rng.choice(rows, rows, p=sample.share)
+        )
+        shuffled[:, block] = sample.x[:, block][order]
+    weight = np.append(sample.share * len(shuffled), np.ones(len(shuffled)))
+    return Sample(np.vstack([sample.x, shuffled]), np.repeat([0, 1], len(shuffled)), 2, weight)

@@ -1,0 +1,54 @@
+"""Sparse variable independence (Yu et al. 2023).
+
+For `rounds` rounds: decorrelate as DWR does, sparing pairs of features that are both selected; then
+fit a weighted linear model behind gates, with penalty sparsity * (expected open gates)^2. Refit,
+unweighted, on the features whose gates were open in the last three rounds. Anything beyond linear
+regression is an adaptation.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from covshift.baselines.dwr import decorrelate
+from covshift.methods import Choice, Method, Population, Step, Tuned, tune
+from covshift.methods.batches import Feed
+from covshift.methods.engine import train
+from covshift.methods.exact import solve
+from covshift.methods.network import Gates, Network
+
+GATE_NOISE = 0.1
+KEEP_ABOVE = 0.2
+
+
+class SVI(Method):
+    """Alternate between decorrelating weights and sparse feature selection."""
+
+    label = "SVI"
+    tables_only = True
+
+    sparsity: Tuned = tune(3.0, Choice(1e-3, 1e-2, 0.1, 1.0, 3.0, 10.0))
+    rounds: int = 10
+
+    def objective(self, step: Step) -> Tensor:
+        assert step.network.gates
+        return step.risk + self.sparsity * step.network.gates.open.sum(-1).square()
+
+    def reweight(self, population: Population, chosen: Tensor) -> Tensor:
+        emphasis = 1 - chosen.unsqueeze(2) * chosen.unsqueeze(3)
+        return decorrelate(population, torch.ones_like(self.sparsity), emphasis)
+
+    def train(self, population: Population) -> Network:
+        linear = replace(population, hidden=())
+        schedule, history = self.schedule(linear), []
+        chosen = population.tensor(0).expand(*population.shape, population.n_columns)
+        for _ in range(self.rounds):
+            weights = self.reweight(linear, chosen)
+            start = replace(solve(linear, weights), gates=Gates.half_open(linear, GATE_NOISE))
+            feed = Feed(linear, weights, None, schedule.batch_size)
+            gates = train(start, feed, schedule, self.gradients).gates
+            assert gates
+            history.append(gates.open)
+            chosen = torch.stack(history[-3:]).mean(0)
+        return self.erm().minimise(population, selected=chosen > KEEP_ABOVE)

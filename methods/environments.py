@@ -1,0 +1,51 @@
+"""Environments as rows of sample weights [seed, trial, env, row], fixed or redrawn at each step."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from covshift.methods.population import Population
+
+# Maps one seed's covariates [trial, column, row] to `count` positive weights [trial, count, row].
+Weighting = Callable[[Tensor, np.random.Generator, int], Tensor]
+
+
+@dataclass(frozen=True)
+class Redrawn:
+    """`count` fresh weightings at every step, of the inputs or of the last hidden layer."""
+
+    weighting: Weighting
+    count: int
+    of_features: bool = False
+
+
+def from_labels(labels: Tensor, count: int | None = None) -> Tensor:
+    """A row of 0/1 weights for each value of `labels` [seed, trial, row]."""
+    values = torch.arange(count or int(labels.max()) + 1, device=labels.device)
+    return (labels.unsqueeze(2) == values[:, None]).float()
+
+
+def given(population: Population) -> Tensor | None:
+    """The environments that came with the rows, for a method that declares `needs_envs`."""
+    labels = [sample.envs for sample in population.samples if sample.envs is not None]
+    return from_labels(population.stack(labels)) if labels else None
+
+
+def kmeans(population: Population, n_clusters: Tensor | int) -> Tensor:
+    """K-means clusters of the covariates. Members with fewer clusters get empty environments."""
+    from sklearn.cluster import KMeans
+
+    def cluster(count: float) -> Tensor:
+        labels = []
+        for sample, rng in zip(population.samples, population.rngs("k-means"), strict=True):
+            model = KMeans(min(int(count), population.n_rows), random_state=rng.integers(2**31))
+            with warnings.catch_warnings(action="ignore"):  # too few distinct rows is harmless
+                labels.append(model.fit_predict(sample.inputs, sample_weight=sample.weight))
+        return population.stack(labels)
+
+    counts = population.tensor(n_clusters).expand(population.shape)
+    return from_labels(population.each(counts, cluster))

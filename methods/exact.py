@@ -1,0 +1,107 @@
+"""Weighted linear models solved outright: least squares and logistic regression."""
+
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from covshift.methods.network import Network
+from covshift.methods.population import Population
+from covshift.methods.sample import Sample
+
+# Picks the shortest of the equally good solutions where columns are collinear.
+JITTER = 1e-10
+# scikit-learn's C for an unpenalised fit: finite, so that separable classes have a solution.
+WEAK_PRIOR = 100.0
+NEWTON_WORK = 2e8
+ABSENT_LOGIT = -30.0
+
+
+def solve(
+    population: Population,
+    weights: Tensor | None = None,
+    ridge: Tensor | None = None,
+    selected: Tensor | None = None,
+) -> Network:
+    """Minimise the weighted mean loss + ridge * |coefficients|^2 over the selected columns.
+
+    `weights` [seed, trial, row] multiply the user's; `ridge` is [seed, trial] and `selected`
+    [seed, trial, column]. Trials are solved once where all three are shared.
+    """
+    seeds = len(population.seeds)
+    trials = max([1, *(t.shape[1] for t in (weights, ridge, selected) if t is not None)])
+
+    def members(tensor: Tensor | None, default: np.ndarray) -> np.ndarray:
+        array = default if tensor is None else tensor.detach().cpu().numpy()
+        return np.broadcast_to(array, (seeds, trials, *array.shape[2:]))
+
+    factors = members(weights, np.ones((1, 1, 1)))
+    ridges = members(ridge, np.zeros((1, 1)))
+    masks = members(selected, np.ones((1, 1, population.n_columns), bool))
+    outputs = len(population.samples[0].targets)
+    solution = np.zeros((seeds, trials, outputs, population.n_columns + 1))
+    for seed, trial in np.ndindex(seeds, trials):
+        sample, at = population.samples[seed], (seed, trial)
+        share = sample.share * factors[at]
+        share /= share.sum()
+        used = np.append(masks[at], True)
+        if not np.isfinite(share.sum() + ridges[at]):
+            solution[at] = np.nan
+        elif sample.n_classes:
+            solution[at][:, used] = _logistic(sample, share, ridges[at], masks[at])
+        else:
+            if trial == 0 or (weights is not None and weights.shape[1] > 1):
+                gram = _gram(sample, share)
+            solution[at][:, used] = _least_squares(gram, ridges[at], used)
+    solved = torch.as_tensor(solution, device=population.device)
+    return Network([(solved[..., :-1], solved[..., -1:])], selected=selected, precision="float64")
+
+
+def _gram(sample: Sample, share: np.ndarray) -> np.ndarray:
+    """Weighted second moments of the standardised [x, 1, y], in double precision."""
+    size = sample.x.shape[1] + 2
+    gram, root = np.zeros((size, size)), np.sqrt(share)[:, None]
+    for rows in sample.chunks():
+        block = np.empty((len(root[rows]), size))
+        np.subtract(sample.x[rows], sample.x_mean, out=block[:, :-2])
+        block[:, -2], block[:, -1] = 1, sample.targets[0, rows]
+        block *= root[rows]
+        gram += block.T @ block
+    scale = np.append(sample.x_scale, [1, 1])
+    return gram / np.outer(scale, scale)
+
+
+def _least_squares(gram: np.ndarray, ridge: float, used: np.ndarray) -> np.ndarray:
+    kept = np.flatnonzero(used)
+    penalty = np.full(len(kept), float(ridge) + JITTER)
+    penalty[-1] = 0
+    return np.linalg.solve(gram[kept][:, kept] + np.diag(penalty), gram[kept, -1])
+
+
+def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray) -> np.ndarray:
+    """Coefficients and intercept [output, kept column + 1]; unseen classes get no probability."""
+    from sklearn.linear_model import LogisticRegression
+
+    prior = np.bincount(sample.y, share, max(sample.n_classes, 2))
+    seen = np.flatnonzero(prior)
+    logits = np.zeros((len(prior), mask.sum() + 1))
+    logits[:, -1] = np.log(prior + np.exp(ABSENT_LOGIT))
+    if len(seen) > 1 and mask.any():
+        x = sample.inputs if mask.all() else sample.inputs[:, mask]
+        y, weight = sample.y, share * (len(share) if sample.weight is None else sample.weight.sum())
+        if not weight.all():
+            x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
+        # Newton's method is sure of rare indicators, but its cost is quadratic in the width.
+        newton = len(y) * (x.shape[1] * (len(seen) - 1)) ** 2 < NEWTON_WORK
+        model = LogisticRegression(
+            C=1 / (1 / WEAK_PRIOR + 2 * float(ridge) * weight.sum()),
+            solver="newton-cholesky" if newton else "lbfgs",
+            tol=1e-7 if newton else 1e-4,
+            max_iter=300,
+        )
+        with warnings.catch_warnings(action="ignore"):  # its hints are about options fixed here
+            model.fit(x.astype(float) if newton else x, y, sample_weight=weight)
+        logits[seen] = 0
+        logits[seen[-len(model.coef_) :]] = np.column_stack([model.coef_, model.intercept_])
+    return logits if len(prior) > 2 else logits[1:] - logits[:1]

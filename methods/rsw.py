@@ -1,0 +1,78 @@
+"""Random Sample Weighting (He et al., AAAI 2023).
+
+Each step draws `n_envs` (E) new weightings of the rows, treats them as environments, and
+penalises what differs between them with weight `strength` (lambda). A linear model has gates of
+noise `gate_noise` (sigma), and pays `sparsity` (alpha) for each open one; `gated` states that
+objective. An MLP has no gates: `irm` is then IRMv1's scalar penalty, as in the paper, and `mip`
+the variance of the last layer's gradients, which is our adaptation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from torch import Tensor
+
+from covshift.methods.contract import Method
+from covshift.methods.engine import Schedule
+from covshift.methods.environments import Redrawn
+from covshift.methods.gated import gated_gradients, gated_schedule, gated_start
+from covshift.methods.network import Network
+from covshift.methods.population import Population
+from covshift.methods.space import Distribution, LogUniform, Tuned, tune
+from covshift.methods.step import Step
+from covshift.methods.weightings import WEIGHTINGS, sigmoid
+
+IMAGE_FLOOR = 0.1
+MLP_WARM_UP = 100
+
+
+class RSW(Method):
+    """Invariance across environments made by weighting the rows at random."""
+
+    penalty: Literal["mip", "irm"] = "mip"
+    strength: Tuned = tune(None, LogUniform(1, 1e8))
+    sparsity: Tuned = tune(1e-3, LogUniform(1e-4, 1))
+    gate_noise: Tuned = tune(None, LogUniform(0.01, 0.3), within=(1e-6, 10))
+    n_envs: int = 3
+    weighting: Literal["sigmoid", "linear", "cosine", "mlp3", "mlp4", "random", "tanh"] = "sigmoid"
+
+    def defaults(self, model: str) -> dict[str, Any]:
+        strength, noise = (1e5, 0.01) if self.penalty == "mip" else (1e4, 0.1)
+        return {"strength": strength if model == "linear" else 1.0, "gate_noise": noise}
+
+    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
+        space = super().space(model, n_classes)
+        if model == "linear":
+            return space
+        return {"decay": space["decay"], "strength": LogUniform(0.1, 100)}
+
+    def environments(self, population: Population) -> Redrawn:
+        if population.image and not population.linear and self.weighting == "sigmoid":
+            return Redrawn(partial(sigmoid, floor=IMAGE_FLOOR), self.n_envs, of_features=True)
+        return Redrawn(WEIGHTINGS[self.weighting], self.n_envs)
+
+    def start(self, population: Population) -> Network:
+        if population.linear:
+            return gated_start(population, self.gate_noise)
+        return super().start(population)
+
+    def default_schedule(self, population: Population) -> Schedule:
+        if population.linear:
+            return gated_schedule(population)
+        return replace(super().default_schedule(population), warm_up=MLP_WARM_UP)
+
+    def gradients(self, step: Step) -> Sequence[Tensor]:
+        if step.network.gates is None:
+            return super().gradients(step)
+        strength, sparsity = self.strength[..., None, None], self.sparsity[..., None, None]
+        return gated_gradients(step, self.penalty, strength, sparsity)
+
+    def objective(self, step: Step) -> Tensor:
+        risk = step.mean(step.risks)
+        if step.warming_up:
+            return risk
+        if self.penalty == "irm":
+            return risk + self.strength * step.irm_penalty
+        return risk + self.strength * self.n_envs * step.variance(step.gradients).sum(-1)

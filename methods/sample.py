@@ -1,0 +1,93 @@
+"""Training rows as a method receives them, and the scaling learned from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+CHUNK_CELLS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Training rows in their own units. `n_classes` is 0 for regression."""
+
+    x: np.ndarray  # [row, column]
+    y: np.ndarray  # [row], a number or a class index
+    n_classes: int = 0
+    weight: np.ndarray | None = None  # [row]
+    envs: np.ndarray | None = None  # [row], 0 to E - 1
+    feature_groups: np.ndarray | None = None  # [column], equal for the columns of one feature
+    image: bool = False
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """Each row's part of the total weight."""
+        weight = np.ones(len(self.y)) if self.weight is None else self.weight.astype(float)
+        return weight / weight.sum()
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """The feature, from 0 up, that each column belongs to."""
+        if self.feature_groups is None:
+            return np.arange(self.x.shape[1])
+        return np.unique(self.feature_groups, return_inverse=True)[1]
+
+    def chunks(self) -> Iterator[slice]:
+        """Slices of rows that fit in the cache, so that no pass copies the whole table."""
+        size = max(CHUNK_CELLS // max(self.x.shape[1], 1), 256)
+        return (slice(start, start + size) for start in range(0, len(self.y), size))
+
+    @cached_property
+    def x_mean(self) -> np.ndarray:
+        return np.sum([self.share[rows] @ self.x[rows] for rows in self.chunks()], axis=0)
+
+    @cached_property
+    def x_scale(self) -> np.ndarray:
+        """Standard deviations; 1 for pixels and indicators, whose rare values would blow up."""
+        if self.image:
+            return np.ones(self.x.shape[1])
+        variance = np.zeros(self.x.shape[1])
+        for rows in self.chunks():
+            centred = self.x[rows] - self.x_mean
+            variance += self.share[rows] @ np.square(centred, out=centred)
+        scale = _spread(variance, self.x_mean)
+        maybe = np.flatnonzero(_is_indicator(self.x[:32]))
+        scale[maybe[_is_indicator(self.x[:, maybe])]] = 1
+        return scale
+
+    @cached_property
+    def y_mean(self) -> float:
+        return 0.0 if self.n_classes else float(self.share @ self.y)
+
+    @cached_property
+    def y_scale(self) -> float:
+        if self.n_classes:
+            return 1.0
+        return float(_spread(self.share @ (self.y - self.y_mean) ** 2, self.y_mean))
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """Standardised covariates [row, column]."""
+        inputs = np.empty(self.x.shape, np.float32)
+        for rows in self.chunks():
+            np.divide(self.x[rows] - self.x_mean, self.x_scale, out=inputs[rows])
+        return inputs
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """[output, row]: the standardised target, a 0/1 label, or one-hot classes."""
+        if self.n_classes > 2:
+            return (self.y == np.arange(self.n_classes)[:, None]).astype(float)
+        return (self.y[None] - self.y_mean) / self.y_scale
+
+
+def _is_indicator(x: np.ndarray) -> np.ndarray:
+    return ((x == 0) | (x == 1)).all(axis=0)
+
+
+def _spread(variance: np.ndarray, mean: np.ndarray | float) -> np.ndarray:
+    """The standard deviation, or a harmless scale where all variation is rounding error."""
+    deviation = np.sqrt(variance)
+    return np.where(deviation > 1e-12 * np.abs(mean), deviation, np.maximum(np.abs(mean), 1))
