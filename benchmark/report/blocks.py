@@ -13,14 +13,14 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import pandas as pd
-
 from covshift.benchmark.catalogue import bundled_suites, choose
 from covshift.benchmark.report import details, ranking
+from covshift.benchmark.report.contests import is_control, named
 from covshift.benchmark.report.document import Section, Table
 from covshift.benchmark.report.formats import format_sections
+from covshift.benchmark.report.layout import Keep
+from covshift.benchmark.report.line import STATISTICS, Line
 from covshift.benchmark.report.output import Report
-from covshift.benchmark.report.results import STATISTICS, controls, named
 from covshift.benchmark.report.scores import PAPER, side_by_side
 
 _OPENING = re.compile(r"^<!-- covshift:", re.MULTILINE)
@@ -40,7 +40,7 @@ class Blocks:
     """Each public method but `refresh` is a kind of block, and its parameters are the options."""
 
     reports: Mapping[str, Report]
-    standings: Mapping[str, pd.DataFrame]
+    standings: ranking.Standings
 
     def refresh(self, text: str, source: object) -> str:
         """`text` with each block rendered anew. One whose suite has no records stays as it is."""
@@ -80,25 +80,25 @@ class Blocks:
             [choose("statistic", name, STATISTICS) for name in _names(statistics)],
             paper=PAPER in names,
             narrow=False,
-            keep=_keep(results[0].summary, rows),
+            keep=_keep(results[0].lines, rows),
         )
 
     def versus(
         self, suite: str, against: str = "erm", rule: str = "validation", **rows: str
     ) -> list[Table]:
         results = self._report(suite).under(rule)
-        choose("reference", against, ["control", *results.summary["method"]])
+        choose("reference", against, ["control", *(line.method for line in results.lines)])
         name, reference = (
-            ("the best control", controls) if against == "control" else (against, named(against))
+            ("the best control", is_control) if against == "control" else (against, named(against))
         )
-        return details.contest_tables(results, name, reference, _keep(results.summary, rows))
+        return details.contest_tables(results, name, reference, _keep(results.lines, rows))
 
     def diagnostics(
         self, suite: str, show: str, rule: str = "validation", **rows: str
     ) -> list[Table]:
         results = self._report(suite).under(rule)
         kind = choose("diagnostic", show, details.DETAILS)
-        return details.detail_tables(results, kind, _keep(results.summary, rows))
+        return details.detail_tables(results, kind, _keep(results.lines, rows))
 
     def _tables(self, request: str) -> list[Table]:
         kinds: dict[str, Callable[..., list[Table]]] = {
@@ -122,14 +122,14 @@ class Blocks:
         return self.reports[suite]
 
 
-def _keep(summary: pd.DataFrame, filters: Mapping[str, str]) -> pd.Index:
-    """The rows that the options `tasks`, `methods` and `models` leave."""
-    rows = summary
-    for option, value in filters.items():
-        column = choose("option", option, ("tasks", "methods", "models")).removesuffix("s")
-        wanted = [choose(column, name, summary[column]) for name in _names(value)]
-        rows = rows[rows[column].isin(wanted)]
-    return rows.index
+def _keep(lines: Sequence[Line], options: Mapping[str, str]) -> Keep:
+    """The lines that the options `tasks`, `methods` and `models` leave."""
+    wanted = {}
+    for option, value in options.items():
+        field = choose("option", option, ("tasks", "methods", "models")).removesuffix("s")
+        known = [getattr(line, field) for line in lines]
+        wanted[field] = {choose(field, name, known) for name in _names(value)}
+    return lambda line: all(getattr(line, field) in names for field, names in wanted.items())
 
 
 def _names(option: str) -> Sequence[str]:

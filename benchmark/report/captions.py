@@ -1,113 +1,126 @@
 """What a table must say about itself: its rule, its budget, its marks and what is absent."""
 
-import pandas as pd
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from covshift.benchmark.manifest import Manifest
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
 from covshift.benchmark.report.document import BOLD, counted
-from covshift.benchmark.report.layout import Line, listed, measure
+from covshift.benchmark.report.layout import by_task, listed, measure
+from covshift.benchmark.report.line import Line, grouped
 from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import ROW, RULES
 from covshift.benchmark.report.statistics import ALPHA, seeds_needed
 
 TEST = f"Wilcoxon paired by seed, Holm-corrected, level {ALPHA}"
 SHARED_ROWS = "on real data a difference must also exceed the test rows' sampling error"
-_MARKED_BY = ["tied", "seeds", "best_worst", "collapsed", "failed", "complete"]
 
 
-def metrics(manifest: Manifest, rows: pd.DataFrame) -> str:
-    tasks = [manifest.tasks[name] for name in rows["task"].unique()]
-    directions = dict.fromkeys(
-        f"{measure(task)} ({'higher' if METRICS[task.metric].higher_is_better else 'lower'} is better)"
-        for task in tasks
+def title(subject: str, model: str, results: Results) -> str:
+    return f"{subject} ({model} model, {results.rule} rule)"
+
+
+def averaged(
+    manifest: Manifest, lines: Sequence[Line], statistics: Sequence[str], *, errors: bool = True
+) -> str:
+    """The opening sentences of a table of scores."""
+    tasks = [manifest.tasks[name] for name in by_task(lines)]
+    ways = {measure(t): "higher" if METRICS[t.metric].higher_is_better else "lower" for t in tasks}
+    metrics = " and ".join(f"{name} ({way} is better)" for name, way in ways.items())
+    spread = " (± standard error)" * (errors and any(line.seeds > 1 for line in lines))
+    folds = " Each environment is scored by a model that was trained without it."
+    return (
+        f"{', '.join(statistics).capitalize()} over test environments of {metrics}, averaged over "
+        f"seeds{spread}; {budget(lines)}.{folds * any(task.fold_of for task in tasks)}"
     )
-    return " and ".join(directions)
 
 
-def selection(rule: str) -> str:
-    return f"Selection rule {rule}: {RULES[rule]}."
-
-
-def budget(rows: pd.DataFrame) -> str:
+def budget(lines: Sequence[Line]) -> str:
     """Such as "10 seeds, 20 trials", by task where the tasks differ."""
-    most = rows.groupby("task", sort=False)[["planned_seeds", "trials"]].max()
-    budgets = {
-        f"{counted(seeds, 'seed')}, {counted(trials, 'trial')}": listed(tasks.index)
-        for (seeds, trials), tasks in most.groupby(["planned_seeds", "trials"], sort=False)
-    }
+
+    def amount(own: Sequence[Line]) -> str:
+        seeds, trials = max(line.planned_seeds for line in own), max(line.trials for line in own)
+        return f"{counted(seeds, 'seed')}, {counted(trials, 'trial')}"
+
+    tasks = by_task(lines)
+    budgets = grouped(tasks, lambda task: amount(tasks[task]))
     if len(budgets) == 1:
         return next(iter(budgets))
-    return "; ".join(f"{amount} on {tasks}" for amount, tasks in budgets.items())
+    return "; ".join(f"{name} on {listed(own)}" for name, own in budgets.items())
 
 
 def marks(line: Line, *, bold: bool = True) -> str:
     """The signs that `legend` explains. In a table with `bold`, the best needs no sign of a tie."""
     return (
-        "=" * bool(line.tied and line.seeds > 1 and not (bold and line.best_worst))
+        "=" * (line.tied and line.seeds > 1 and not (bold and "worst" in line.best_in))
         + f"c{line.collapsed}" * bool(line.collapsed)
-        + f"f{line.failed}" * bool(line.failed)
+        + f"f{line.fits['failed']}" * bool(line.fits["failed"])
         + "?" * (not line.complete)
     )
 
 
-def legend(manifest: Manifest, rows: pd.DataFrame, *, bold: bool = True) -> str:
-    """Explain bold, and the marks that these rows carry."""
-    scored = rows[rows["seeds"] > 0]
-    used = "".join(marks(line, bold=bold) for line in scored[_MARKED_BY].itertuples())
-    real = any(manifest.tasks[task].shared_test_rows for task in scored["task"].unique())
-    test = f"{TEST}; {SHARED_ROWS}" if real else TEST
+def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> str:
+    """Explain bold, and the marks that these lines carry."""
+    scored = [line for line in lines if line.seeds]
+    used = "".join(marks(line, bold=bold) for line in scored)
     meanings = {
-        "=": f"=: worst case tied with the best ({test}).",
+        "=": f"=: worst case tied with the best ({test(manifest, lines)}).",
         "c": "cN: collapsed to a near-constant prediction in N seeds.",
         "f": "fN: N fits failed.",
         "?": "?: incomplete, so not ranked.",
     }
-    oracles = " Oracles are not ranked." * bool((rows["role"] == "oracle").any())
+    controls = " and controls" * any(line.role == "control" for line in lines)
+    oracles = " Oracles are not ranked." * any(line.role == "oracle" for line in lines)
     return " ".join(
         [
-            *[f"{BOLD} the best of the methods and controls.{oracles}"] * bold,
+            *[f"{BOLD} the best of the methods{controls}.{oracles}"] * bold,
             *(meaning for mark, meaning in meanings.items() if mark in used),
             *power(scored),
         ]
     )
 
 
-def power(rows: pd.DataFrame) -> list[str]:
+def test(manifest: Manifest, lines: Sequence[Line]) -> str:
+    real = any(manifest.tasks[line.task].shared_test_rows for line in lines)
+    return f"{TEST}; {SHARED_ROWS}" if real else TEST
+
+
+def power(lines: Sequence[Line]) -> list[str]:
     """Warn where a tie only means that there are too few seeds."""
-    if rows["seeds"].max() == 1:
+    if {line.seeds for line in lines} - {0} == {1}:
         return ["One seed allows no standard error and no test."]
-    ranked = rows[["task", "seeds", "comparisons"]][rows["comparisons"] > 0]
-    needed = ranked["comparisons"].map(seeds_needed)
-    short = ranked["seeds"] < needed
-    if not short.any():
+    tested = [line for line in lines if line.rivals]
+    short = [line for line in tested if line.seeds < seeds_needed(line.rivals)]
+    if not short:
         return []
-    where = "" if short.all() else f" on {listed(ranked['task'][short])}"
-    return [f"With under {needed[short].max()} seeds, no difference{where} can be significant."]
+    needed = min(seeds_needed(line.rivals) for line in short)
+    where = f" on {listed(by_task(short))}" * (len(short) < len(tested))
+    return [f"With under {needed} seeds, no difference{where} can be significant."]
 
 
-def notes(results: Results, rows: pd.DataFrame) -> list[str]:
+def notes(lines: Sequence[Line]) -> Iterator[str]:
     """Say why each empty cell is empty, and count everything that the figures leave out."""
-    found = []
     for outcome in ("skipped", "failed"):
-        for reason, hit in rows[rows[outcome] > 0].groupby("reason", sort=False):
-            count = f"{counted(hit['failed'].sum(), 'fit')} of " * (outcome == "failed")
-            where = f"{listed(hit['method'])} {outcome} on {listed(hit['task'])}"
-            found.append(f"{count}{where}: {str(reason).rstrip('.')}.")
+        reasons = {line: line.reasons[outcome] for line in lines if line.fits[outcome]}
+        for reason, own in grouped(reasons, reasons.__getitem__).items():
+            failures = f"{counted(sum(line.fits['failed'] for line in own), 'fit')} of "
+            where = f"{listed(line.method for line in own)} {outcome} on {listed(by_task(own))}"
+            yield f"{failures * (outcome == 'failed')}{where}: {reason.rstrip('.')}."
     for outcome, fate in (("diverged", "Diverged, never selected"), ("missing", "Not trained yet")):
-        counts = rows[rows[outcome] > 0].groupby("method", sort=False)[outcome].sum()
-        if len(counts):
-            fits = (f"{counted(count, 'fit')} of {method}" for method, count in counts.items())
-            found.append(f"{fate}: {listed(fits, limit=len(counts))}.")
-    return found + _left_out(results, rows)
-
-
-def _left_out(results: Results, rows: pd.DataFrame) -> list[str]:
-    scores = results.environments
-    left = scores[~scores["counts"]].merge(rows[ROW])
-    found = []
-    for (task, undefined), hit in left.groupby(["task", left["score"].isna()], sort=False):
-        sizes = hit.drop_duplicates("env")
-        names = listed(f"{e.env} ({counted(e.rows, 'row')})" for e in sizes.itertuples())
-        why = "the score is undefined" if undefined else f"under {MIN_ROWS} rows is too few"
-        found.append(f"Left out of mean, std and worst on {task}, as {why}: {names}.")
-    return found
+        counts: Counter[str] = Counter()
+        for line in lines:
+            counts[line.method] += line.fits[outcome]
+        if fits := [f"{counted(n, 'fit')} of {method}" for method, n in counts.items() if n]:
+            yield f"{fate}: {', '.join(fits)}."
+    for task, own in by_task(lines).items():
+        left = {n: env for line in own for n, env in line.environments.items() if not env.counts}
+        tiny = [n for n, env in left.items() if env.rows < MIN_ROWS and not math.isnan(env.score)]
+        for why, names in (
+            (f"under {MIN_ROWS} rows is too few", tiny),
+            ("the score is undefined", [name for name in left if name not in tiny]),
+        ):
+            if names:
+                envs = listed(f"{name} ({counted(left[name].rows, 'row')})" for name in names)
+                yield f"Left out of mean, std and worst on {task}, as {why}: {envs}."
+    if lone := [line for line in lines if line.seeds and math.isnan(line.averages["std"])]:
+        yield f"There is no std on {listed(by_task(lone))}, as it takes two test environments."

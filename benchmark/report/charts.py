@@ -6,17 +6,12 @@ Keeping the two apart lets a report tell that a picture is current without impor
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-from numpy.typing import ArrayLike
-
 from covshift.benchmark.catalogue import choose
 from covshift.benchmark.manifest import Manifest, TaskInfo
-from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.layout import by_model, measure
+from covshift.benchmark.report.layout import by_model, by_task, measure
+from covshift.benchmark.report.line import Line, grouped
 from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import ROW
-from covshift.benchmark.report.statistics import settle
 
 
 @dataclass(frozen=True)
@@ -52,101 +47,104 @@ class Chart:
 
 def charts(results: Results, kind: str) -> list[Chart]:
     """The figure of this kind for each model class that has something to show."""
-    choose("figure", kind, FIGURES)
-    manifest, (describe, caption) = results.run.manifest, FIGURES[kind]
+    manifest, (describe, caption) = results.run.manifest, FIGURES[choose("figure", kind, FIGURES)]
     found = []
-    for model, rows in by_model(results.summary[results.summary["seeds"] > 0]):
+    for model, lines in by_model(line for line in results.lines if line.seeds).items():
         plots = [
             plot
-            for task, of_task in rows.groupby("task", sort=False)
-            for plot in describe(results, manifest.tasks[task], of_task)
+            for task, own in by_task(lines).items()
+            for plot in describe(manifest, manifest.tasks[task], own)
         ]
         if plots:
-            title = f"{manifest.title} ({model} model, {results.rule} rule)"
-            text = f"{caption}; {captions.budget(rows)}."
+            title = captions.title(manifest.title, model, results)
+            shown = [line for line in lines if line.task in {plot.title for plot in plots}]
+            text = f"{caption}; {captions.budget(shown)}."
             found.append(Chart(kind, f"{kind}-{model}-{results.rule}", title, text, plots))
     return found
 
 
-def _boxplot(results: Results, task: TaskInfo, rows: pd.DataFrame) -> Iterator[Plot]:
-    scores = _scores(results, rows)
-    boxes, lines = [], []
-    for line in rows.itertuples():
-        if line.role == "method":
-            boxes.append(_series(results.run.manifest, line.method, scores[line.method]))
-        else:
-            # The same quantity as the far end of a box's whisker.
-            sign = METRICS[task.metric].sign
-            worst = sign * (sign * scores[line.method]).max()
-            lines.append(_series(results.run.manifest, line.method, [worst]))
-    yield Plot(task.name, f"Test {measure(task)}", "", boxes, lines)
+def _boxplot(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+    boxes, references = [], []
+    for line in lines:
+        scores = [env.score for env in line.environments.values() if env.counts]
+        if scores and line.role == "method":
+            boxes.append(_series(manifest, line.method, scores))
+        elif scores:
+            worst = max(scores) if line.sign > 0 else min(scores)
+            references.append(_series(manifest, line.method, [worst]))
+    if boxes or references:
+        yield Plot(task.name, f"Test {measure(task)}", "", boxes, references)
 
 
-def _bias(results: Results, task: TaskInfo, rows: pd.DataFrame) -> Iterator[Plot]:
+def _bias(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
     if not task.test_bias or len(task.test_bias) < 2:
         return
-    scores = _scores(results, rows)
-    methods, references = [], []
-    for line in rows.itertuples():
-        own = scores[line.method].rename(dict(task.test_bias)).sort_index()
-        series = _series(results.run.manifest, line.method, own, own.index)
-        (methods if line.role == "method" else references).append(series)
-    yield Plot(task.name, "Test bias r", f"Test {measure(task)}", methods, references)
+    curves: list[Series] = []
+    references: list[Series] = []
+    for line in lines:
+        points = sorted(
+            (task.test_bias[name], env.score) for name, env in line.environments.items()
+        )
+        biases, scores = zip(*points, strict=True)
+        series = _series(manifest, line.method, scores, biases)
+        (curves if line.role == "method" else references).append(series)
+    yield Plot(task.name, "Test bias r", f"Test {measure(task)}", curves, references)
 
 
-def _weightings(results: Results, task: TaskInfo, rows: pd.DataFrame) -> Iterator[Plot]:
-    manifest = results.run.manifest
-    cells = [c for c in manifest.cells if c.task == task.name and "n_envs" in c.fixed]
-    counts = rows["method"].map({cell.method: cell.fixed["n_envs"] for cell in cells})
-    swept = rows.assign(x=counts, base=rows["method"].map(_bases(manifest))).dropna(subset="x")
-    if swept["x"].nunique() < 2:
+def _weightings(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+    cells = {c.method: c for c in manifest.cells if c.task == task.name and "n_envs" in c.fixed}
+    count = {line: cells[line.method].fixed["n_envs"] for line in lines if line.method in cells}
+    if len(set(count.values())) < 2:
         return
+    by_base = grouped(sorted(count, key=count.__getitem__), lambda line: cells[line.method].base)
     for statistic in ("mean", "worst"):
         curves = [
-            _series(manifest, str(base), own[statistic], own["x"], own[f"{statistic}_se"])
-            for base, own in swept.sort_values("x").groupby("base", sort=False)
+            _series(
+                manifest,
+                base,
+                [line.averages[statistic] for line in own],
+                [count[line] for line in own],
+                [line.errors[statistic] for line in own],
+            )
+            for base, own in by_base.items()
         ]
         others = [
-            _series(manifest, line.method, [getattr(line, statistic)])
-            for line in rows[counts.isna()].itertuples()
+            _series(manifest, line.method, [line.averages[statistic]])
+            for line in lines
+            if line not in count
         ]
         label = f"{statistic.capitalize()} test {measure(task)}"
-        yield Plot(f"{task.name}: {statistic}", "Weightings per step", label, curves, others)
+        yield Plot(task.name, "Weightings per step", label, curves, others)
 
 
-def _train_test(results: Results, task: TaskInfo, rows: pd.DataFrame) -> Iterator[Plot]:
-    manifest = results.run.manifest
-    pairs, lines = [], []
-    for line in rows.itertuples():
+def _train_test(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+    pairs, references = [], []
+    for line in lines:
+        scores = [line.averages["train"], line.averages["mean"]]
         if line.role == "method":
-            errors = [line.train_se, line.mean_se]
-            pairs.append(_series(manifest, line.method, [line.train, line.mean], errors=errors))
+            errors = [line.errors["train"], line.errors["mean"]]
+            pairs.append(_series(manifest, line.method, scores, errors=errors))
         else:
-            lines.append(_series(manifest, line.method, [line.mean]))
+            references.append(_series(manifest, line.method, scores[1:]))
     if task.ceiling is not None:
-        lines.append(_series(manifest, "ceiling", [task.ceiling]))
+        references.append(_series(manifest, "ceiling", [task.ceiling]))
     label = measure(task)
-    yield Plot(task.name, label[0].upper() + label[1:], "", pairs, lines)
-
-
-def _scores(results: Results, rows: pd.DataFrame) -> pd.Series:
-    """Each method's average over seeds in each environment that counts."""
-    scores = results.environments.merge(rows[ROW])
-    return scores[scores["counts"]].groupby(["method", "env"])["score"].mean()
-
-
-def _bases(manifest: Manifest) -> dict[str, str]:
-    return {cell.method: cell.base for cell in manifest.cells}
+    yield Plot(task.name, label[0].upper() + label[1:], "", pairs, references)
 
 
 def _series(
-    manifest: Manifest, label: str, y: ArrayLike, x: ArrayLike = (), errors: ArrayLike = ()
+    manifest: Manifest,
+    label: str,
+    y: Sequence[float],
+    x: Sequence[float] = (),
+    errors: Sequence[float] = (),
 ) -> Series:
-    figures = ([float(f"{v:.6g}") for v in settle(values)] for values in (y, x, errors))
-    return Series(label, _bases(manifest).get(label, label), *figures)
+    """Figures are rounded, so that a picture is not redrawn for a change that it cannot show."""
+    base = next((cell.base for cell in manifest.cells if cell.method == label), label)
+    return Series(label, base, *([float(f"{v:.6g}") for v in values] for values in (y, x, errors)))
 
 
-FIGURES: dict[str, tuple[Callable[[Results, TaskInfo, pd.DataFrame], Iterator[Plot]], str]] = {
+FIGURES: dict[str, tuple[Callable[[Manifest, TaskInfo, Sequence[Line]], Iterator[Plot]], str]] = {
     "boxplot": (
         _boxplot,
         "Each dot is a test environment, averaged over seeds. Boxes span the quartiles and "

@@ -3,28 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from statistics import median_low
 from typing import Any
 
 import pandas as pd
 
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.document import (
-    Cell,
-    Column,
-    Panel,
-    Table,
-    counted,
-    decimals_for,
-    duration,
-    figure,
-)
-from covshift.benchmark.report.layout import Line, by_model, lines, measure, panels
-from covshift.benchmark.report.results import Reference, Results, controls, named
-from covshift.benchmark.report.scores import task_decimals
+from covshift.benchmark.report.contests import Reference, against, is_control, named
+from covshift.benchmark.report.document import Cell, Column, Panel, Table, counted, duration
+from covshift.benchmark.report.layout import Keep, bands, by_model, measure, panels, task_decimals
+from covshift.benchmark.report.line import OUTCOMES, Line, grouped
+from covshift.benchmark.report.results import Results
 from covshift.benchmark.report.selection import ROW
-from covshift.benchmark.report.statistics import settle
 
 DETAILS = {
     "gates": (
@@ -35,7 +25,7 @@ DETAILS = {
         "Recovery of the stable features by methods that select",
         {"precision": "Precision", "recall": "Recall"},
     ),
-    "ess": ("Effective sample size of the training weights", {"ess": ""}),
+    "ess": ("Effective sample size of the training weights, in rows", {"ess": ""}),
     "classification": (
         "Other metrics, averaged over test environments",
         {"balanced_accuracy": "Balanced accuracy", "auc": "AUC", "log_loss": "Log loss"},
@@ -45,170 +35,141 @@ DETAILS = {
         {"train": "Training", "validation": "Validation"},
     ),
 }
-REFERENCES = {"erm": named("erm"), "the best control": controls}
+REFERENCES = {"erm": named("erm"), "the best control": is_control}
 
 
-def detail_tables(results: Results, kind: str, keep: pd.Index | None = None) -> list[Table]:
-    """One of `DETAILS` for each model class, over the rows that have it (of those in `keep`)."""
-    title, names = DETAILS[kind]
-    details = results.details if keep is None else results.details.loc[keep]
+def detail_tables(results: Results, kind: str, keep: Keep | None = None) -> list[Table]:
+    """One of `DETAILS` for each model class, over the lines that have it."""
+    manifest, (subject, names) = results.run.manifest, DETAILS[kind]
 
-    def table(model: str, rows: pd.DataFrame) -> Table:
-        found = lines(rows)
+    def cells(line: Line) -> list[Cell]:
+        *first, last = (
+            Cell.number(value, 0 if value >= 100 else 3, "n/a", error=line.errors[name])
+            for name in names
+            for value in [line.averages[name]]
+        )
+        return [*first, last._replace(marks=captions.marks(line, bold=False))]
 
-        def cells(task: str, method: str) -> list[Cell]:
-            values = [getattr(found[task, method], name) for name in names]
-            *first, last = (Cell.number(value, 0 if value >= 100 else 3) for value in values)
-            return [*first, replace(last, marks=captions.marks(found[task, method], bold=False))]
-
+    def table(model: str, lines: Sequence[Line]) -> Table:
         return Table(
-            f"{title} ({model} model, {results.rule} rule)",
-            panels(
-                results.run.manifest,
-                rows,
-                list(names.values()),
-                cells,
-                figures_per_panel=8,
-                absent="n/a",
-            ),
-            f"Averages over the selected fits; {captions.budget(rows)}. {_legend(results, rows)}",
+            captions.title(subject, model, results),
+            panels(manifest, lines, [*names.values()], cells, figures_per_panel=6, absent="n/a"),
+            f"Averages over the selected fits (± standard error); {captions.budget(lines)}. "
+            f"{captions.legend(manifest, lines, bold=False)}",
         )
 
-    return [table(*group) for group in by_model(details.dropna(subset=list(names), how="all"))]
+    having = (ln for ln in results.lines if not all(math.isnan(ln.averages[n]) for n in names))
+    return [table(*group) for group in by_model(having, keep).items()]
 
 
 def contest_tables(
-    results: Results, name: str, reference: Reference, keep: pd.Index | None = None
+    results: Results, name: str, reference: Reference, keep: Keep | None = None
 ) -> list[Table]:
-    """Each row's gain in the worst case over a reference, with the verdict of the test."""
-    contests = results.against(reference)
-    contests = contests[contests["method"] != contests["reference"]]
-    if keep is not None:
-        contests = contests[contests.index.isin(keep)]
+    """Each line's gain in the worst case over a reference, with the verdict of the test."""
+    manifest, decimals = results.run.manifest, task_decimals(results.lines)
+    contests = against(manifest, results.lines, reference)
 
-    def table(model: str, rows: pd.DataFrame) -> Table:
-        found, decimals = lines(rows), task_decimals(rows)
+    def cells(line: Line) -> list[Cell]:
+        _, gain, error, p, verdict = contests[line]
+        figure = Cell.number(gain, decimals[line.task], error=error)
+        marks = captions.marks(line, bold=False)
+        return [figure._replace(marks=marks), Cell(f"{p:.3f} {verdict:4}", p)]
 
-        def cells(task: str, method: str) -> list[Cell]:
-            line = found[task, method]
-            error = "" if math.isnan(line.gain_se) else figure(line.gain_se, decimals[task])
-            gain = Cell(
-                figure(line.gain, decimals[task]),
-                line.gain,
-                error,
-                marks=captions.marks(line, bold=False),
-            )
-            return [gain, Cell(f"{line.p:.3f} {line.verdict}", line.p)]
-
-        rivals = dict(zip(rows["task"], rows["reference"], strict=True))
-        chosen = [f"{task}: {rival}" for task, rival in rivals.items() if rival != name]
+    def table(model: str, lines: Sequence[Line]) -> Table:
+        rivals = {line.task: contests[line].reference for line in lines}
+        chosen = [f"{rival} on {task}" for task, rival in rivals.items() if rival != name]
         return Table(
-            f"Against {name} ({model} model, {results.rule} rule)",
-            panels(
-                results.run.manifest, rows, ["Gain", "p"], cells, figures_per_panel=6, absent="n/a"
-            ),
-            "Gain in the worst test environment (positive is better), averaged over seeds ± the "
-            f"standard error of the paired differences; {captions.budget(rows)}. {captions.TEST}; "
-            f"{captions.SHARED_ROWS}. {_legend(results, rows)}",
-            [f"The reference on {'; '.join(chosen)}."] if chosen else [],
+            captions.title(f"Against {name}", model, results),
+            panels(manifest, lines, ["Gain", "p"], cells, figures_per_panel=6, absent="n/a"),
+            "Gain in the worst test environment (positive is better), averaged over seeds (± "
+            f"standard error of the paired differences); {captions.budget(lines)}. p: "
+            f"{captions.test(manifest, lines)}. {captions.legend(manifest, lines, bold=False)}",
+            [f"The reference is {', '.join(chosen)}."] if chosen else [],
         )
 
-    rows = results.summary.join(contests.drop(columns=ROW), how="inner")
-    return [table(*group) for group in by_model(rows)]
+    others = (line for line, contest in contests.items() if contest.reference != line.method)
+    return [table(*group) for group in by_model(others, keep).items()]
 
 
 def environment_tables(results: Results) -> list[Table]:
     """The score in every test environment, small ones included: a table per task and model."""
-    scores = results.environments.groupby([*ROW, "env"], sort=False)
-    means = settle(scores["score"].mean())
-    found: dict[tuple[str, str, str], dict[str, float]] = {}
-    sizes = {}
-    for ((task, method, model, env), size), mean in zip(
-        scores["rows"].max().items(), means, strict=True
-    ):
-        found.setdefault((task, method, model), {})[env] = mean
-        sizes[task, env] = size
+    manifest, decimals = results.run.manifest, task_decimals(results.lines)
 
-    def table(task: str, model: str, rows: pd.DataFrame) -> Table:
-        envs = [env for name, env in sizes if name == task]
-        decimals = decimals_for(rows["worst"])
+    def table(task: str, model: str, lines: Sequence[Line]) -> Table:
+        sizes = {name: env.rows for line in lines for name, env in line.environments.items()}
 
         def row(line: Line) -> list[Cell]:
-            own = found[task, line.method, model]
-            name = Cell(line.method, marks=captions.marks(line, bold=False))
-            return [name, *(Cell.number(own.get(e, math.nan), decimals, "undefined") for e in envs)]
+            own = line.environments
+            scores = (own[name].score if name in own else math.nan for name in sizes)
+            method = Cell(line.method, marks=captions.marks(line, bold=False))
+            return [method, *(Cell.number(score, decimals[task], "undefined") for score in scores)]
 
-        columns = [Column(counted(sizes[task, env], "row"), env) for env in envs]
+        columns = [Column(counted(rows, "row"), name) for name, rows in sizes.items()]
         return Table(
-            f"{task} by test environment ({model} model, {results.rule} rule)",
-            [
-                Panel(
-                    [Column("Method", figures=False), *columns], [list(map(row, rows.itertuples()))]
-                )
-            ],
-            f"Test {measure(results.run.manifest.tasks[task])}, averaged over seeds. "
-            "Marks are those of the main table.",
+            captions.title(f"{task} by test environment", model, results),
+            [Panel([Column("Method", figures=False), *columns], bands(lines, row))],
+            f"Test {measure(manifest.tasks[task])}, averaged over seeds. "
+            f"{captions.legend(manifest, lines, bold=False)}",
         )
 
-    scored = results.summary[results.summary["seeds"] > 0]
-    return [table(*names, rows) for names, rows in scored.groupby(["task", "model"], sort=False)]
+    scored = grouped((ln for ln in results.lines if ln.seeds), lambda ln: (ln.task, ln.model))
+    return [table(*names, lines) for names, lines in scored.items()]
 
 
 def setting_tables(results: Results) -> list[Table]:
     """The hyperparameters that the rule chose: a table for each model class."""
     searched, chosen = _settings(results.run.frame), _settings(results.picks)
-    by_class: dict[str, list[list[str]]] = {}
-    for (task, method, model), picks in chosen.items():
-        trials = searched[task, method, model]
-        varied = [n for n in trials[0] if any(t.get(n) != trials[0][n] for t in trials)]
-        text = "; ".join(f"{n} {_typical([p.get(n) for p in picks])}" for n in varied or picks[0])
-        if text:
-            by_class.setdefault(model, []).append([task, method, text])
+
+    def setting(line: Line) -> str:
+        row = line.task, line.method, line.model
+        first, *others = searched[row][: line.trials]
+        varied = [name for name in first if any(trial.get(name) != first[name] for trial in others)]
+        picks = chosen[row]
+        return "; ".join(f"{n} {_typical([p.get(n) for p in picks])}" for n in varied or picks[0])
+
     return [
         Table.of(
-            f"Chosen hyperparameters ({model} model, {results.rule} rule)",
+            captions.title("Chosen hyperparameters", model, results),
             ["Task", "Method", "Setting"],
-            rows,
+            [[line.task, line.method, setting(line) or "nothing to set"] for line in lines],
             "Each seed has its own choice: numbers give the median and range over seeds, other "
             "values the most common one. A method with one trial shows all its settings.",
         )
-        for model, rows in by_class.items()
+        for model, lines in by_model(line for line in results.lines if line.seeds).items()
     ]
 
 
 def effort_tables(results: Results) -> list[Table]:
     """What each method cost, and what became of its fits: a table for each model class."""
-    outcomes = ["done", "diverged", "failed", "skipped", "missing"]
 
-    def row(line: Line) -> list[Cell]:
-        trained = line.done + line.diverged + line.failed
-        counts = [Cell.number(getattr(line, outcome), 0) for outcome in outcomes]
-        each = duration(line.seconds / trained) if trained else Cell("n/a")
-        return [Cell(line.Index), *counts, duration(line.seconds), each]
+    def row(method: str, lines: Sequence[Line]) -> list[Cell]:
+        fits = {outcome: sum(line.fits[outcome] for line in lines) for outcome in OUTCOMES}
+        seconds = math.fsum(line.seconds for line in lines)
+        trained = fits["done"] + fits["diverged"] + fits["failed"]
+        each = duration(seconds / trained) if trained else Cell("n/a")
+        return [Cell(method), *(Cell.number(n, 0) for n in fits.values()), duration(seconds), each]
 
     return [
         Table.of(
             f"Fits and training time ({model} model)",
-            ["Method", *(outcome.capitalize() for outcome in outcomes), "Time", "Per fit"],
-            map(row, rows.groupby("method", sort=False)[[*outcomes, "seconds"]].sum().itertuples()),
+            ["Method", *(outcome.capitalize() for outcome in OUTCOMES), "Time", "Per fit"],
+            [row(*group) for group in grouped(lines, lambda line: line.method).items()],
             "Processor time on one core, over all tasks, seeds and trials.",
         )
-        for model, rows in by_model(results.summary)
+        for model, lines in by_model(results.lines).items()
     ]
 
 
-def _legend(results: Results, rows: pd.DataFrame) -> str:
-    return captions.legend(results.run.manifest, rows, bold=False)
+def _settings(fits: pd.DataFrame) -> dict[tuple[str, str, str], Sequence[Mapping[str, Any]]]:
+    params = fits["params"].to_numpy()
+    return {row: params[positions] for row, positions in fits.groupby(ROW).indices.items()}
 
 
 def _typical(values: Sequence[Any]) -> str:
     if not all(isinstance(v, int | float) and not isinstance(v, bool) for v in values):
         return Counter(map(str, values)).most_common(1)[0][0]
-    low, middle, high = (f"{v:.3g}" for v in (min(values), median_low(values), max(values)))
+    low, middle, high = (
+        str(v) if isinstance(v, int) else f"{v:.3g}"
+        for v in (min(values), median_low(values), max(values))
+    )
     return middle if low == high else f"{middle} ({low} to {high})"
-
-
-def _settings(fits: pd.DataFrame) -> dict[tuple[str, str, str], Sequence[Mapping[str, Any]]]:
-    params = fits["params"].to_numpy()
-    found = fits.groupby(ROW, sort=False).indices
-    return {row: params[found[row]] for row in sorted(found, key=lambda row: found[row][0])}

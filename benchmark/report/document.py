@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 BOLD = "Bold:"
 """How a caption introduces its best cells. Plain text has no bold, and says "*:" instead."""
 
 
-@dataclass(frozen=True)
-class Cell:
-    """`error` follows a plus-minus sign, `marks` are footnote signs, and `value` sorts the column."""
+class Cell(NamedTuple):
+    """`value` sorts the column, `error` follows a plus-minus sign, `marks` are footnote signs."""
 
     text: str
     value: float | None = None
@@ -20,8 +20,15 @@ class Cell:
     marks: str = ""
 
     @classmethod
-    def number(cls, value: float, decimals: int, absent: str = "") -> "Cell":
-        return cls(absent) if math.isnan(value) else cls(figure(value, decimals), value)
+    def number(
+        cls, value: float, decimals: int, absent: str = "", error: float = math.nan
+    ) -> "Cell":
+        """A figure, or the text `absent` if it is NaN."""
+        if math.isnan(value):
+            return cls(absent)
+        return cls(
+            figure(value, decimals), value, "" if math.isnan(error) else figure(error, decimals)
+        )
 
 
 Row = Sequence[Cell]

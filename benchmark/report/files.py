@@ -65,7 +65,7 @@ def is_drawn(folder: Path, chart: Chart) -> bool:
 
 
 def draw(chart: Chart) -> dict[str, bytes]:
-    """The chart in each of `PICTURE_FORMATS`. Only this imports matplotlib, which takes a second."""
+    """The chart in each of `PICTURE_FORMATS`. Importing matplotlib for it takes a second."""
     from covshift.benchmark.report import drawing
 
     return drawing.draw(chart, stamp(chart))

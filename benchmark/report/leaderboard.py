@@ -4,8 +4,6 @@ the pages that quote them."""
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from covshift.benchmark.report import ranking
 from covshift.benchmark.report.blocks import Blocks
 from covshift.benchmark.report.charts import Chart
@@ -16,7 +14,7 @@ from covshift.benchmark.report.output import Report
 from covshift.benchmark.report.page import Part, View, page
 from covshift.benchmark.report.scores import score_tables
 from covshift.benchmark.report.selection import RULES
-from covshift.benchmark.report.standings import entries
+from covshift.benchmark.report.standings import tracks
 from covshift.benchmark.runs import Run
 
 TITLE = "covshift leaderboard"
@@ -35,7 +33,7 @@ def render_leaderboard(
         raise ValueError(f"{folder} holds no records to rank")
     writer = Writer(check)
     reports = {run.manifest.suite: Report(run) for run in runs}
-    standings = {rule: entries([r.under(rule) for r in reports.values()]) for rule in RULES}
+    standings = {rule: tracks(r.under(rule) for r in reports.values()) for rule in RULES}
     pictures = {
         suite: report.write(folder / suite, writer, report.run.manifest.figures)
         for suite, report in reports.items()
@@ -49,11 +47,11 @@ def render_leaderboard(
 
 
 def _markdown(
-    reports: Mapping[str, Report], standings: Mapping[str, pd.DataFrame], pictures: Pictures
+    reports: Mapping[str, Report], standings: ranking.Standings, pictures: Pictures
 ) -> str:
     tables = [
         *ranking.overall_tables(standings, "validation").values(),
-        *ranking.family_tables(standings["validation"]),
+        *ranking.family_tables(standings, "validation"),
         ranking.time_table([report.run for report in reports.values()]),
     ]
     parts = [
@@ -78,16 +76,16 @@ def _markdown(
     return "\n".join(parts)
 
 
-def _page(
-    reports: Mapping[str, Report], standings: Mapping[str, pd.DataFrame], pictures: Pictures
-) -> str:
+def _page(reports: Mapping[str, Report], standings: ranking.Standings, pictures: Pictures) -> str:
     views = {
         rule: View(
             [ranking.METHOD, *ranking.overall_tables(standings, rule).values()],
-            [Section("By family", ranking.family_tables(standings[rule]))],
+            [Section("By family", ranking.family_tables(standings, rule))],
         )
         for rule in RULES
     }
     time = Section("Training time", [ranking.time_table([r.run for r in reports.values()])])
-    suites = [r.part(r.run.manifest.title, pictures[suite]) for suite, r in reports.items()]
+    suites = [
+        r.part(r.run.manifest.title, pictures[suite], brief=True) for suite, r in reports.items()
+    ]
     return page(TITLE, [Part("Ranking", views, always=View(folded=[time])), *suites], "validation")

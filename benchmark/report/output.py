@@ -12,22 +12,15 @@ from covshift.benchmark.report import details, files
 from covshift.benchmark.report.charts import FIGURES, Chart, charts
 from covshift.benchmark.report.document import Section, Table
 from covshift.benchmark.report.formats import format_sections, to_csv
+from covshift.benchmark.report.line import STATISTICS
 from covshift.benchmark.report.page import Part, View, page
-from covshift.benchmark.report.results import DIAGNOSTICS, EXTRA_METRICS, STATISTICS, Results
+from covshift.benchmark.report.results import Results
 from covshift.benchmark.report.scores import has_published, score_tables, side_by_side
-from covshift.benchmark.report.selection import ROW, RULES
+from covshift.benchmark.report.selection import RULES
 from covshift.benchmark.runs import Run
 
 SUFFIXES = {"text": "txt", "markdown": "md", "latex": "tex"}
 FORMATS = (*SUFFIXES, "csv", "html")
-CSV_COLUMNS = [
-    *ROW,
-    *("selection", "metric", "seeds", *STATISTICS, *(f"{s}_se" for s in STATISTICS)),
-    *("role", "trials", "rank", "tied", "complete", "collapsed"),
-    *("diverged", "failed", "skipped", "missing", "reason", "seconds", "train", "validation"),
-    *EXTRA_METRICS,
-    *DIAGNOSTICS,
-]
 
 
 def render(
@@ -50,7 +43,7 @@ def render(
         ]
         return report.page(pictures, sections, results[-1].rule)
     if format == "csv":
-        return to_csv(pd.concat([r.details[CSV_COLUMNS] for r in results]))
+        return to_csv(pd.concat([r.summary for r in results]))
     tables = [table for r in results for table in score_tables(r)]
     if format != "latex" and (len(results) > 1 or has_published(results[0])):
         tables += side_by_side(results, STATISTICS if run.manifest.varies else ["worst"])
@@ -92,8 +85,8 @@ class Report:
     @property
     def all_figures(self) -> list[str]:
         """The suite's own figures, and the boxplot where there are environments to spread over."""
-        spread = self.under("validation").summary["std"].notna().any()
-        return list(dict.fromkeys([*self.run.manifest.figures, *["boxplot"] * bool(spread)]))
+        spread = any(len(line.environments) > 1 for line in self.under("validation").lines)
+        return list(dict.fromkeys([*self.run.manifest.figures, *["boxplot"] * spread]))
 
     def charts(self, kinds: Sequence[str]) -> list[Chart]:
         rules = self.run.manifest.rules
@@ -118,7 +111,7 @@ class Report:
                 text = format_sections([Section("", tables)], format)
                 writer.text(folder / "tables" / f"{name}.{suffix}", text)
         for rule in RULES:
-            text = to_csv(self.under(rule).details[CSV_COLUMNS])
+            text = to_csv(self.under(rule).summary)
             writer.text(folder / "tables" / f"{rule}.csv", text)
         pictures = [(chart, writer.picture(drawn, chart)) for chart in wanted]
         for kind, rule, format in product(FIGURES, RULES, files.PICTURE_FORMATS):
@@ -134,21 +127,23 @@ class Report:
         extra = [Part(section.title, always=View(section.blocks)) for section in sections]
         return page(self.run.manifest.title, [*extra, self.part("Scores", pictures)], rule)
 
-    def part(self, title: str, pictures: Sequence[tuple[Chart, bytes]]) -> Part:
-        """The run's share of a page."""
+    def part(
+        self, title: str, pictures: Sequence[tuple[Chart, bytes]], *, brief: bool = False
+    ) -> Part:
+        """The run's share of a page; if `brief`, without its bulkiest tables."""
         folded = [
             Section("The rules side by side", self._side_by_side),
             Section("Fits and training time", details.effort_tables(self.under("validation"))),
         ]
         return Part(
-            title, {rule: self._view(rule) for rule in RULES}, pictures, View(folded=folded)
+            title, {rule: self._view(rule, brief) for rule in RULES}, pictures, View(folded=folded)
         )
 
-    def _view(self, rule: str) -> View:
+    def _view(self, rule: str, brief: bool) -> View:
         results = self.under(rule)
         folded = [
             Section("Against erm and the best control", self._contests(rule)),
-            Section("Each test environment", details.environment_tables(results)),
+            Section("Each test environment", [] if brief else details.environment_tables(results)),
             Section("Diagnostics", self._diagnostics(rule)),
             Section("Chosen hyperparameters", details.setting_tables(results)),
         ]

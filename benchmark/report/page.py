@@ -18,7 +18,7 @@ class View:
     blocks: Sequence[str | Table] = ()
     folded: Sequence[Section] = ()
     printed: Sequence[Table] = ()
-    """The leading tables of `blocks` as they fit a page, where the LaTeX button should copy those."""
+    """Where they differ, the tables of `blocks` as they fit on paper, for the LaTeX button."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def page(title: str, parts: Sequence[Part], rule: str) -> str:
 
 
 def _cells(row: Row) -> str:
-    """A row's cells. A page holds tens of thousands, which the template would be slow to loop over."""
+    """A page holds tens of thousands of cells, which the template would be slow to loop over."""
     cells = []
     for cell in row:
         text = f"<b>{escape(cell.text)}</b>" if cell.best else escape(cell.text)

@@ -1,7 +1,6 @@
 """The figures printed in Tables 1 and 2 of He et al., "Covariate-Shift Generalization via Random
 Sample Weighting", AAAI 2023, and the way that the paper lays Table 1 out."""
 
-from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
@@ -20,12 +19,10 @@ TABLE1_PANELS = (
     ("sim3-p10", "sim3-p20", "sim3-p30"),
 )
 
-Published = Mapping[tuple[str, str], Mapping[str, float]]
-"""Mean, std and worst MSE by task and method."""
-
 
 @cache
-def published(table: str) -> Published:
+def published(table: str) -> dict[tuple[str, str], dict[str, float]]:
+    """Mean, std and worst MSE by task and method."""
     choose("published table", table, TABLES)
     with (files(__package__) / "assets" / f"{table}.csv").open() as file:
         return pd.read_csv(file, index_col=["task", "method"]).to_dict("index")

@@ -6,163 +6,152 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from covshift.benchmark.report import captions
+from covshift.benchmark.report.contests import VERDICTS, is_control, named
 from covshift.benchmark.report.document import BOLD, Cell, Column, Panel, Table, counted, duration
-from covshift.benchmark.report.layout import listed
-from covshift.benchmark.report.standings import VERDICTS, mean_ranks, votes
+from covshift.benchmark.report.standings import Track
+from covshift.benchmark.report.statistics import settle
 from covshift.benchmark.runs import Run
+
+Standings = Mapping[str, Mapping[str, Track]]
+"""For each selection rule, the tracks by name."""
 
 METHOD = (
     "Methods and controls are ranked on each task by their score in the worst test environment, "
     "within a model class. Ranks are averaged within each family of tasks, then over families, so "
-    "that many settings of one simulator do not outvote the real data. Likewise each family has "
-    "one vote, shared among its tasks, in wins / ties / losses (W/T/L; "
-    f"{captions.TEST} within a task, model and reference; {captions.SHARED_ROWS}). The best "
+    "that many settings of one simulator do not outvote the real data. Likewise, in wins / ties / "
+    "losses (W/T/L) each family has one vote, split among its tasks. The test is "
+    f"{captions.TEST}, within a task, model and reference; {captions.SHARED_ROWS}. The best "
     "control is chosen on each task."
+)
+_PARTIAL = (
+    " The last group lacks some tasks and is not ranked: brackets give the rank that each would "
+    "take among the others, on the tasks that it has."
 )
 
 
-def overall_tables(
-    by_rule: Mapping[str, pd.DataFrame], rule: str, *, brief: bool = False
-) -> dict[str, Table]:
-    """The standings of each track under `rule`, with the other rules beside it unless `brief`."""
-    rules = [rule] if brief else [rule, *(other for other in by_rule if other != rule)]
-    tracks = by_rule[rule]["track"].unique()
-    return {track: _overall(track, {name: by_rule[name] for name in rules}) for track in tracks}
+def overall_tables(standings: Standings, rule: str, *, brief: bool = False) -> dict[str, Table]:
+    """Each track's ranking under `rule`, with the other rules beside it unless `brief`."""
+    rules = [rule] if brief else list(dict.fromkeys([rule, *standings]))
+    return {
+        name: _overall(name, {r: standings[r][name] for r in rules if name in standings[r]})
+        for name in standings[rule]
+    }
 
 
-def family_tables(entries: pd.DataFrame) -> list[Table]:
+def family_tables(standings: Standings, rule: str) -> list[Table]:
     """For each track, the mean rank and the tally of tasks against erm in each family."""
-    tables = []
-    for track, rows in entries.groupby("track", sort=False):
-        families = dict(list(rows.groupby("family", sort=False)))
-        columns = [Column("Method", figures=False)]
-        for family, own in families.items():
-            heading = f"{family} ({counted(own['task'].nunique(), 'task')})"
-            columns += [Column("Mean rank", heading), Column("W/T/L", heading)]
-        bands = [
-            [[Cell(m), *(c for own in families.values() for c in _family(own, m))] for m in band]
-            for band in _bands(rows)
-        ]
-        tables.append(
-            Table(
-                f"By family ({track}, {rows['selection'].iloc[0]} rule)",
-                [Panel(columns, bands)],
-                f"W/T/L counts tasks against erm. {BOLD} the best mean rank. =: tied with the best on "
-                "every task of the family.",
-            )
-        )
-    return tables
+    return [_families(name, track, rule) for name, track in standings[rule].items()]
 
 
 def time_table(runs: Sequence[Run]) -> Table:
-    """What each suite cost to train. A fit that suites share counts for the first of them."""
-    fits = pd.concat(
-        run.frame.loc[
-            run.frame["outcome"].isin(["done", "diverged", "failed"]), ["key", "seconds"]
-        ].assign(suite=run.manifest.suite)
-        for run in runs
-    ).drop_duplicates("key")
-    total = fits["seconds"].sum()
+    """What each suite cost to train."""
+    trained = [run.frame[~run.frame["outcome"].isin(["skipped", "missing"])] for run in runs]
+    fits = pd.concat([own[["key", "seconds"]] for own in trained], keys=range(len(runs)))
+    seconds = fits.drop_duplicates("key")["seconds"]
+    total = float(settle(seconds.sum()))
 
     def row(name: str, own: pd.Series) -> list[Cell]:
-        share = own.sum() / total if total else 0.0
-        cells = [Cell(f"{len(own):,}", len(own)), duration(own.sum()), Cell(f"{share:.0%}", share)]
-        return [Cell(name), *cells]
+        time = float(settle(own.sum()))
+        return [Cell(name), Cell.number(len(own), 0), duration(time), _share(time, total)]
 
-    suites = [run.manifest.suite for run in runs]
-    rows = [row(suite, fits.loc[fits["suite"] == suite, "seconds"]) for suite in suites]
+    suite = seconds.index.get_level_values(0)
     return Table.of(
         "Training time by suite",
         ["Suite", "Fits", "Time", "Share"],
-        [*rows, row("all", fits["seconds"])],
+        [
+            *(row(r.manifest.suite, seconds[suite == i]) for i, r in enumerate(runs)),
+            row("all", seconds),
+        ],
         "Processor time on one core. A fit that suites share counts for the first of them.",
     )
 
 
-def _overall(track: str, by_rule: Mapping[str, pd.DataFrame]) -> Table:
+def _overall(name: str, by_rule: Mapping[str, Track]) -> Table:
     """The first rule orders the table."""
-    of_track = {rule: rows[rows["track"] == track] for rule, rows in by_rule.items()}
-    rule, rows = next(iter(of_track.items()))
-    ranks = {name: _rank_cells(own) for name, own in of_track.items()}
-    by_method = dict(list(rows.groupby("method")))
+    rule, track = next(iter(by_rule.items()))
+    ranks = [_rank_cells(own) for own in by_rule.values()]
+    verdicts = [track.verdicts(reference) for reference in (named("erm"), is_control)]
 
     def row(method: str) -> list[Cell]:
-        own = by_method[method]
-        share = own["collapsed"].sum() / max(1, own["seeds"].sum())
-        ranked, tasks = own["ranked"].sum(), own["tasks"].iloc[0]
+        lines = track.methods[method]
+        ranked = sum(line.ranked for line in lines)
         return [
-            Cell(method + " (control)" * (own["role"].iloc[0] == "control")),
-            *(cells.get(method, Cell("n/a")) for cells in ranks.values()),
-            *(_tally(votes(own, reference)) for reference in ("erm", "control")),
-            Cell(f"{share:.0%}", share),
-            duration(own["seconds"].sum()),
-            Cell(f"{ranked} of {tasks}", ranked),
+            Cell(method + " (control)" * is_control(lines[0])),
+            *(cells[method] for cells in ranks),
+            *(_tally(track.votes(method, found)) for found in verdicts),
+            _share(sum(line.collapsed for line in lines), sum(line.seeds for line in lines)),
+            duration(math.fsum(line.seconds for line in lines)),
+            Cell(f"{ranked} of {track.n_tasks}", ranked),
         ]
 
     columns = [
         Column("Method", figures=False),
-        *(Column(name, "Mean rank") for name in ranks),
-        *(Column(name, "W/T/L against") for name in ("erm", "best control")),
-        *(Column(name) for name in ("Collapsed", "Time", "Tasks")),
+        *(Column(own, "Mean rank") for own in by_rule),
+        *(Column(reference, "W/T/L against") for reference in ("erm", "best control")),
+        *(Column(heading) for heading in ("Collapsed", "Time", "Tasks")),
     ]
-    bands = _bands(rows)
-    partial = (
-        " Below the gap are methods that lack some tasks. They are not ranked: brackets give the "
-        "rank they would take among the others on the tasks that they have."
-    )
+    failed = sum(line.fits["failed"] for line in track.lines)
     return Table(
-        f"Ranking by worst test environment ({track}, {rule} rule)",
-        [Panel(columns, [[row(method) for method in band] for band in bands])],
-        f"Families: {listed(rows['family'], limit=20)}. {BOLD} the leader. =: loses to the leader on "
-        "no task. Collapsed: the share of selected fits that predict a near-constant. Time: "
-        f"processor time for all fits.{partial * (not rows['field'].all())}",
-        captions.power(rows),
+        f"Ranking by worst test environment ({name}, {rule} rule)",
+        [Panel(columns, [[row(method) for method in band] for band in track.order()])],
+        f"Families: {', '.join(track.families)}. {BOLD} the leader. =: loses to the leader on no "
+        "task. Collapsed: the share of selected fits that predict a near-constant. Time: processor "
+        f"time for all fits.{_PARTIAL * (len(track.field) < len(track.methods))}",
+        [*captions.power(track.lines), *[f"{counted(failed, 'fit')} failed."] * bool(failed)],
     )
 
 
-def _rank_cells(rows: pd.DataFrame) -> dict[str, Cell]:
-    if rows.empty:
-        return {}
-    ranks = mean_ranks(rows).dropna()
-    field = set(rows.loc[rows["field"], "method"])
-    beaten = set(rows.loc[rows["leader"] == "loss", "method"])
-    lead = min((ranks[method] for method in field), default=math.nan)
-    return {
-        str(method): Cell(
-            f"{rank:.1f}",
-            rank,
-            best=bool(rank == lead),
-            marks="=" * bool(rank > lead and method not in beaten),
-        )
-        if method in field
-        else Cell(f"({rank:.1f})", rank)
-        for method, rank in ranks.items()
-    }
+def _rank_cells(track: Track) -> dict[str, Cell]:
+    leader = track.order()[0][0]
+    verdicts = track.verdicts(named(leader))
+    cells = {}
+    for method, lines in track.methods.items():
+        unbeaten = all(verdicts.get(line) != "loss" for line in lines)
+        cells[method] = _rank(track, method, None, unbeaten)
+    return cells
 
 
-def _family(rows: pd.DataFrame, method: str) -> list[Cell]:
-    own = rows[(rows["method"] == method) & rows["ranked"]]
-    if own.empty:
-        skipped = rows.loc[rows["method"] == method, "skipped"].any()
-        return [Cell("skipped" if skipped else "not ranked"), Cell("")]
-    ranks = mean_ranks(rows)
-    rank, whole = ranks[method], len(own) == rows["task"].nunique()
-    best = own["field"].all() and rank == ranks[rows.loc[rows["field"], "method"]].min()
-    tied = whole and own["tied"].all() and not best
-    text = f"{rank:.1f}" if own["field"].all() else f"({rank:.1f})"
-    tally = [float((own["erm"] == verdict).sum()) for verdict in VERDICTS]
-    return [Cell(text, rank, best=bool(best), marks="=" * bool(tied)), _tally(tally)]
+def _families(name: str, track: Track, rule: str) -> Table:
+    verdicts = track.verdicts(named("erm"))
+
+    def cells(method: str, family: str) -> list[Cell]:
+        lines = track.of(method, family)
+        tally = [sum(verdicts.get(line) == verdict for line in lines) for verdict in VERDICTS]
+        return [_rank(track, method, family, all(line.tied for line in lines)), _tally(tally)]
+
+    columns = [Column("Method", figures=False)]
+    for family, tasks in track.families.items():
+        heading = f"{family} ({counted(len(tasks), 'task')})"
+        columns += [Column("Mean rank", heading), Column("W/T/L", heading)]
+    bands = [
+        [[Cell(m), *(cell for family in track.families for cell in cells(m, family))] for m in band]
+        for band in track.order()
+    ]
+    return Table(
+        f"By family ({name}, {rule} rule)",
+        [Panel(columns, bands)],
+        f"W/T/L counts tasks against erm. {BOLD} the best mean rank. =: tied with the best on "
+        "every task of the family. n/a: skipped, incomplete or not run there."
+        + _PARTIAL
+        * (len(track.field) < len(track.methods)),
+    )
 
 
-def _bands(rows: pd.DataFrame) -> list[list[str]]:
-    """The field in order of rank, then the methods that lack some tasks."""
-    order = mean_ranks(rows).sort_values(kind="stable").index
-    field = set(rows.loc[rows["field"], "method"])
-    bands = [[m for m in order if m in field], [m for m in order if m not in field]]
-    return [band for band in bands if band]
+def _rank(track: Track, method: str, family: str | None, tied: bool) -> Cell:
+    rank = track.mean_rank(method, family)
+    if math.isnan(rank) or not track.field:
+        return Cell("n/a")
+    if method not in track.field:
+        return Cell(f"({rank:.1f})", rank)
+    best = all(rank <= track.mean_rank(other, family) for other in track.field)
+    return Cell(f"{rank:.1f}", rank, best=best, marks="=" * (tied and not best))
 
 
 def _tally(counts: Sequence[float]) -> Cell:
     wins, _, losses = counts
     text = " / ".join(f"{round(count, 2):g}" for count in counts)
     return Cell(text, wins - losses) if any(counts) else Cell("n/a")
+
+
+def _share(part: float, whole: float) -> Cell:
+    return Cell(f"{part / whole:.0%}", part / whole) if whole else Cell("n/a")

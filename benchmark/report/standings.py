@@ -1,78 +1,90 @@
 """Ranks across tasks and suites, in which each family of tasks has one vote."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
-import numpy as np
-import pandas as pd
-
-from covshift.benchmark.report.results import Results, controls, named
-from covshift.benchmark.report.selection import signs
+from covshift.benchmark.report.contests import VERDICTS, Reference, against, place
+from covshift.benchmark.report.layout import by_task
+from covshift.benchmark.report.line import Line, grouped
+from covshift.benchmark.report.results import Results
 from covshift.benchmark.report.statistics import settle
 
-VERDICTS = ("win", "tie", "loss")
 
+class Track:
+    """The methods and controls of one model class, on all the tasks that it was run on.
 
-def entries(results: Sequence[Results]) -> pd.DataFrame:
-    """The summaries of several suites under one rule, with what ranking them together needs.
-
-    A `track` is a model class; the image network is a class of its own. Its `field` is the methods
-    that are ranked on every one of its tasks. A task's `place` is counted against the field alone,
-    so that it means the same on a task with more entrants. `vote` splits one vote per family among
-    the family's tasks. `erm`, `control` and `leader` hold the verdicts against each. Suites that
-    vary one method's settings are left out.
+    Its `field` is those that are ranked on every task. Places are counted against the field alone,
+    so that a place means the same on a task with more entrants.
     """
-    contenders = [r for r in results if r.run.manifest.varies is None]
-    if not contenders:
-        return pd.DataFrame(columns=["track"])
-    rows = pd.concat(
-        map(_annotated, contenders), keys=range(len(contenders)), names=["suite", "row"]
-    )
-    rows = rows.reset_index()
-    first = rows.groupby(["task", "model"])["suite"].transform("min")
-    rows = rows[(rows["suite"] == first) & (rows["role"] != "oracle")].reset_index(drop=True)
-    rows["ranked"] = rows["rank"].notna()
-    rows = rows[rows.groupby(["track", "task"])["ranked"].transform("any")].copy()
-    rows["tasks"] = rows.groupby("track")["task"].transform("nunique")
-    rows["field"] = rows.groupby(["track", "method"])["ranked"].transform("sum") == rows["tasks"]
-    rows["vote"] = 1 / rows.groupby(["track", "family"])["task"].transform("nunique")
-    rows["place"] = _places(rows)
-    rows["leader"] = ""
-    for track, field in rows[rows["field"]].groupby("track"):
-        leader = named(str(mean_ranks(field).idxmin()))
-        for suite, own in rows[rows["track"] == track].groupby("suite"):
-            verdicts = contenders[suite].against(leader)["verdict"]
-            rows.loc[own.index, "leader"] = own["row"].map(verdicts).fillna("")
-    return rows
+
+    def __init__(self, suites: Mapping[Results, Sequence[Line]]) -> None:
+        self._suites = suites
+        self.lines = [line for lines in suites.values() for line in lines]
+        self.methods = grouped(self.lines, lambda line: line.method)
+        family = {ln.task: r.run.manifest.tasks[ln.task].family for r in suites for ln in suites[r]}
+        self.families = grouped(family, family.__getitem__)
+        self.n_tasks = len(family)
+        ranked = [line for line in self.lines if line.ranked]
+        counts = Counter(line.method for line in ranked)
+        self.field = {method for method, count in counts.items() if count == self.n_tasks}
+        self._places = {
+            line: place(line, (other for other in own if other.method in self.field))
+            for own in by_task(ranked).values()
+            for line in own
+        }
+
+    def of(self, method: str, family: str) -> list[Line]:
+        """The method's ranked lines in a family."""
+        tasks = self.families[family]
+        return [line for line in self.methods.get(method, ()) if line.ranked and line.task in tasks]
+
+    def mean_rank(self, method: str, family: str | None = None) -> float:
+        """The mean place over each family's tasks, then over families; NaN if it has no place."""
+        own = (self.of(method, name) for name in ([family] if family else self.families))
+        means = [fmean(self._places[line] for line in lines) for lines in own if lines]
+        return float(settle(fmean(means))) if means else math.nan
+
+    def order(self) -> list[list[str]]:
+        """The field by mean rank, then likewise the methods that lack some tasks."""
+        ranks = {method: self.mean_rank(method) for method in self.methods}
+        methods = sorted(ranks, key=lambda m: math.inf if math.isnan(ranks[m]) else ranks[m])
+        bands = grouped(methods, lambda method: method in self.field)
+        return [bands[whole] for whole in (True, False) if whole in bands]
+
+    def verdicts(self, reference: Reference) -> dict[Line, str]:
+        return {
+            line: contest.verdict
+            for results, lines in self._suites.items()
+            for line, contest in against(results.run.manifest, lines, reference).items()
+        }
+
+    def votes(self, method: str, verdicts: Mapping[Line, str]) -> list[float]:
+        """The votes that it wins, ties and loses, when a family's one is split among its tasks."""
+        return [
+            math.fsum(
+                sum(verdicts.get(line) == verdict for line in self.of(method, family)) / len(tasks)
+                for family, tasks in self.families.items()
+            )
+            for verdict in VERDICTS
+        ]
 
 
-def mean_ranks(rows: pd.DataFrame) -> pd.Series:
-    """Each method's mean place: over the tasks of each family, then over the families."""
-    by_family = rows.groupby(["method", "family"], sort=False)["place"].mean()
-    means = by_family.groupby("method", sort=False).mean()
-    return pd.Series(settle(means), means.index)
+def tracks(suites: Iterable[Results]) -> dict[str, Track]:
+    """A track for each model class, the image network being a class of its own.
 
-
-def votes(rows: pd.DataFrame, reference: str) -> list[float]:
-    """The family votes that `rows` win, tie and lose against a reference: "erm" or "control"."""
-    return [float(settle(rows["vote"][rows[reference] == verdict].sum())) for verdict in VERDICTS]
-
-
-def _annotated(results: Results) -> pd.DataFrame:
-    tasks, summary = results.run.manifest.tasks, results.summary
-    images = summary["task"].map({name: " on images" * task.image for name, task in tasks.items()})
-    return summary.assign(
-        track=summary["model"] + images,
-        family=summary["task"].map({name: task.family for name, task in tasks.items()}),
-        erm=results.against(named("erm"))["verdict"],
-        control=results.against(controls)["verdict"],
-    )
-
-
-def _places(rows: pd.DataFrame) -> pd.Series:
-    places = pd.Series(np.nan, rows.index)
-    for _, task in rows[rows["ranked"]].groupby(["track", "task"]):
-        loss, field = signs(task) * task["worst"].to_numpy(), task["field"].to_numpy()
-        beaten_by = (loss[field] < loss[:, None]).sum(axis=1)
-        level_with = (loss[field] == loss[:, None]).sum(axis=1) - field
-        places[task.index] = 1 + beaten_by + level_with / 2
-    return places
+    A task counts once, from the first suite that ranks it. Suites that vary the settings of one
+    method are left out.
+    """
+    found: dict[str, dict[Results, list[Line]]] = {}
+    seen = set()
+    for results in suites:
+        manifest = results.run.manifest
+        contenders = (ln for ln in results.lines if ln.role != "oracle" and not manifest.varies)
+        for (task, model), lines in grouped(contenders, lambda ln: (ln.task, ln.model)).items():
+            if (task, model) not in seen and any(line.ranked for line in lines):
+                seen.add((task, model))
+                name = model + " on images" * manifest.tasks[task].image
+                found.setdefault(name, {}).setdefault(results, []).extend(lines)
+    return {name: Track(found[name]) for name in sorted(found)}

@@ -5,7 +5,7 @@ of a report; the tests hold it equal to SciPy's.
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,14 +35,15 @@ def holm(p: ArrayLike) -> Floats:
 
 
 def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
-    """Each row's mean and its standard error (divisor n - 1), over the entries that are not NaN."""
-    n = np.sum(~np.isnan(values), axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.nansum(values, axis=1) / n
-        variance = np.nansum((values - mean[:, None]) ** 2, axis=1) / (n - 1)
+    """The mean over the last axis and its standard error (divisor n - 1), leaving out NaNs."""
+    n = np.sum(~np.isnan(values), axis=-1)
+    with np.errstate(all="ignore"):
+        mean = np.nansum(values, axis=-1) / n
+        variance = np.nansum((values - mean[..., None]) ** 2, axis=-1) / (n - 1)
         return settle(mean), settle(np.sqrt(variance / n))
 
 
+@cache
 def seeds_needed(comparisons: int) -> int:
     """The fewest seeds with which any of so many Holm-corrected tests can be significant."""
     return math.floor(math.log2(2 * comparisons / ALPHA)) + 1

@@ -1,0 +1,80 @@
+"""A `Line` is all that the tables know of one task, method and model under one selection rule."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from covshift.benchmark.metrics import METRICS
+from covshift.benchmark.report.statistics import Floats
+
+STATISTICS = ("mean", "std", "worst")
+OUTCOMES = ("done", "diverged", "failed", "skipped", "missing")
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Environment(NamedTuple):
+    """A test environment's score, averaged over the seeds in which it is defined."""
+
+    score: float
+    rows: int
+    counts: bool
+    """Whether it enters mean, std and worst in every seed."""
+
+
+@dataclass(eq=False)
+class Line:
+    task: str
+    method: str
+    model: str
+    role: str
+    metric: str
+    planned_seeds: int
+    trials: int
+    fits: Mapping[str, int]
+    """How many of its fits, over all seeds and trials, had each of `OUTCOMES`."""
+    reasons: Mapping[str, str]
+    """For "skipped" and "failed", the first reason given."""
+    seconds: float
+
+    seeds: int
+    """The seeds in which the rule found a fit to pick."""
+    collapsed: int
+    averages: Mapping[str, float]
+    """Over seeds: the `STATISTICS`, other scores and diagnostics; NaN where there is none."""
+    errors: Mapping[str, float]
+    """The standard error of each average."""
+    worst_by_seed: Floats
+    environments: Mapping[str, Environment]
+
+    # Its standing among the ranked lines of its task and model.
+    rank: float = float("nan")
+    rivals: int = 0
+    best_in: set[str] = field(default_factory=set)
+    tied: bool = False
+    """Whether its worst case cannot be told from the best, which may be its own."""
+
+    @property
+    def complete(self) -> bool:
+        return self.seeds == self.planned_seeds and not self.fits["missing"]
+
+    @property
+    def ranked(self) -> bool:
+        return self.complete and self.role != "oracle"
+
+    @property
+    def sign(self) -> int:
+        return METRICS[self.metric].sign
+
+    def loss(self, statistic: str = "worst") -> float:
+        """The statistic turned so that lower is better, which a spread always is."""
+        return self.averages[statistic] * (1 if statistic == "std" else self.sign)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Groups in the order of their first members."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
