@@ -1,16 +1,23 @@
 """Giving a column its type: number, date or category."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from covshift.datasets.table.dates import days_from_numbers, parse_dates, to_days, to_stamps
-from covshift.datasets.table.labels import MISSING_NUMBER, to_labels
+from covshift.datasets.table.dates import (
+    date_text,
+    days_from_numbers,
+    parse_dates,
+    to_days,
+    to_stamps,
+)
+from covshift.datasets.table.labels import MISSING_NUMBER, cell_text, to_labels
 from covshift.datasets.table.names import counted, listing, words
 from covshift.datasets.table.numerals import Floats, parse_numbers, plain_numbers
 from covshift.datasets.table.sheet import Sheet
@@ -19,6 +26,7 @@ Kind = Literal["number", "date", "category"]
 
 _NEARLY_ALL = 0.9
 _SAMPLE = 2_000
+_NO_CELLS = pd.Series(dtype="str")
 
 
 @dataclass
@@ -29,11 +37,15 @@ class Column:
     kind: Kind
     values: pd.Series
     date_order: str | None = None
-    unreadable: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
+    unreadable: pd.Series = field(default_factory=lambda: _NO_CELLS)
 
     def exported(self) -> pd.Series:
         """The values as the rest of the package takes them, with dates as datetime64."""
         return to_stamps(self.values) if self.kind == "date" else self.values
+
+    def spell(self, value: Any) -> str:
+        """One of the values as text."""
+        return date_text(value) if self.kind == "date" else cell_text(value)
 
     def as_category(self) -> "Column":
         """The same column with each of its numbers as a label."""
@@ -56,7 +68,7 @@ class _Reading:
     """One sheet's cells read as numbers or as dates."""
 
     values: Floats
-    unreadable: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
+    unreadable: pd.Series = field(default_factory=lambda: _NO_CELLS)
     doubt: str | None = None
     date_order: str | None = None
 
@@ -109,6 +121,7 @@ def _reads_as(kind: Kind, cells: pd.Series, sheet: Sheet) -> bool:
     """Whether nearly all the cells, or nearly all their distinct values, are of a kind."""
     reading = _read(cells, kind, sheet, None)
     good, bad = reading.values[~np.isnan(reading.values)], reading.unreadable
+    bad = bad[~bad.str.fullmatch(r"(?i)[-+]?inf(inity)?")]
     if len(good) >= _NEARLY_ALL * (len(good) + len(bad)):
         return len(good) > 0
     # Many different numbers beside a word or two, such as "refused", are still numbers.
@@ -121,12 +134,13 @@ def _guess(cells: pd.Series, sheet: Sheet) -> Kind | None:
         return "date"
     if _is_number(cells) or cells.dtype.kind == "m":
         return "number" if cells.notna().any() else None
-    if isinstance(cells.dtype, pd.CategoricalDtype) or types.is_bool_dtype(cells):
+    if types.is_bool_dtype(cells):
         return "category"
     text = _text(cells)
     text = text[text.notna() & ~text.isin(["", "NA"])]
     sample = text.iloc[:: max(1, len(text) // _SAMPLE)]
-    kinds: tuple[Kind, ...] = ("number", "date")
+    # Whoever made numbers categorical meant it; Parquet does it to any text, dates included.
+    kinds: tuple[Kind, ...] = ("date",) if cells.dtype == "category" else ("number", "date")
     for kind in kinds:
         if _reads_as(kind, sample, sheet):
             return kind
@@ -157,8 +171,11 @@ def read_column(
     guesses = [_guess(sheet.cells[name], sheet) for sheet in sheets]
     guessing = kind is None
     if kind is None:
-        rows = pd.Series([len(sheet.cells) for sheet in sheets]).groupby(pd.Series(guesses)).sum()
-        kind = rows.idxmax() if len(rows) else "number"
+        rows = Counter[Kind]({"number": 0})
+        for sheet, guess in zip(sheets, guesses, strict=True):
+            if guess:
+                rows[guess] += len(sheet.cells)
+        kind = rows.most_common(1)[0][0]
     if kind == "category":
         return read_labels(name, sheets)
 
@@ -175,5 +192,9 @@ def read_column(
     if guessing and kind == "number" and _holds_dates(name, values):
         kind, values = "date", days_from_numbers(values)
     order = next((reading.date_order for reading in readings if reading.date_order), None)
-    unreadable = pd.concat([reading.unreadable for reading in readings])
+    slips = [reading.unreadable for reading in readings if len(reading.unreadable)]
+    unreadable = pd.concat(slips) if slips else _NO_CELLS
+    if not guessing and len(unreadable) > np.isfinite(values).sum():
+        found = listing(unreadable.unique(), 3)
+        raise ValueError(f"column {name!r}: expected {kind}s, but found {found}")
     return Column(name, kind, pd.Series(values, copy=False), order, unreadable)

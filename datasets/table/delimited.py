@@ -19,7 +19,7 @@ from covshift.datasets.table.numerals import decimal_mark
 from covshift.datasets.table.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet
 
-HEADER_ROWS = 100  # how far down the header may be
+_HEADER_ROWS = 100  # how far down the header may be
 _SAMPLE_CELLS = 50_000
 _SEPARATORS = ",;\t| "
 
@@ -60,7 +60,7 @@ def find_header(data: bytes, wanted: Sequence[str], separator: str | None) -> He
     best, best_score = None, (False, 0, False, 0)
     for mark in separator or _SEPARATORS:
         head = (entry for entry in _rows(data[:2_000_000], mark) if _filled(entry[1]))
-        rows = list(islice(head, HEADER_ROWS))
+        rows = list(islice(head, _HEADER_ROWS))
         if not rows:
             continue
         width = Counter(len(row) for _, row in reversed(rows)).most_common(1)[0][0]
@@ -131,7 +131,7 @@ def _parse(
             text[name] = pa.string()
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows=header.lines, block_size=1 << 24),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=header.lines, block_size=1 << 21),
         pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=b'"' in data),
         pyarrow.csv.ConvertOptions(column_types=text, null_values=missing, decimal_point=mark),
     )

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from covshift.datasets.table.columns import Column
-from covshift.datasets.table.dates import date_text
-from covshift.datasets.table.labels import number_text
 from covshift.datasets.table.names import column_names
 from covshift.datasets.table.roles import is_whole
 from covshift.datasets.table.sheet import Sheet
@@ -25,14 +23,10 @@ def is_continuous(column: Column) -> bool:
     return distinct > (31 if counts and column.values.count() >= 10 * distinct else 12)
 
 
-def _spell(column: Column, value: float) -> str:
-    return date_text(value) if column.kind == "date" else number_text(value)
-
-
 def by_value(column: Column, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """One environment for each value that the rows have."""
     codes, distinct = pd.factorize(column.values[rows], sort=True)
-    return codes, [x if column.kind == "category" else _spell(column, x) for x in distinct]
+    return codes, list(map(column.spell, distinct))
 
 
 def by_period(column: Column, rows: np.ndarray, periods: int) -> tuple[np.ndarray, list[str]]:
@@ -51,7 +45,7 @@ def by_period(column: Column, rows: np.ndarray, periods: int) -> tuple[np.ndarra
     if column.kind == "number" and not is_whole(column.values):
         rounded = np.vectorize(lambda value: float(f"{value:.5g}"))(bounds)
         bounds = rounded if len(np.unique(rounded, axis=0)) == len(bounds) else bounds
-    names = ["..".join(dict.fromkeys(_spell(column, end) for end in ends)) for ends in bounds]
+    names = ["..".join(dict.fromkeys(map(column.spell, ends))) for ends in bounds]
     return period[position], column_names(names)
 
 

@@ -8,12 +8,12 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from covshift.datasets.table.delimited import as_csv, find_header, read_delimited
 from covshift.datasets.table.names import column_names, listing, match
@@ -21,7 +21,7 @@ from covshift.datasets.table.numerals import decimal_mark
 from covshift.datasets.table.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 _ZIP, _XLS, _PARQUET, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b"
 
@@ -58,6 +58,8 @@ def read_sheet(source: Source, wanted: Sequence[str], format: Format) -> Sheet:
 
 def _as_utf8(data: bytes, path: Path, encoding: str | None) -> bytes:
     encoding = encoding or json.detect_encoding(data)  # UTF-8, -16 or -32, marked or not
+    if encoding == "utf-8" and data.isascii():
+        return data  # spares a large file two copies
     try:
         return data.decode(encoding).encode()
     except LookupError:
@@ -100,7 +102,8 @@ def _from_workbook(path: Path, wanted: Sequence[str], format: Format) -> Sheet:
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if format.sheet is not None:
             names = [match(format.sheet, book.sheet_names, f"{path}: --sheet")]
-        texts = {name: as_csv(_worksheet_rows(book.get_sheet_by_name(name))) for name in names}
+        merges = path.suffix.lower() != ".ods"  # calamine cannot list those of OpenDocument
+        texts = {name: as_csv(_worksheet_rows(book, name, merges)) for name in names}
     headers = {name: find_header(text, wanted, ",") for name, text in texts.items()}
     matches = {name: header.matches for name, header in headers.items() if header}
     if not matches:
@@ -111,10 +114,11 @@ def _from_workbook(path: Path, wanted: Sequence[str], format: Format) -> Sheet:
     return read_delimited(texts[best[0]], str(path), wanted, replace(format, separator=","))
 
 
-def _worksheet_rows(worksheet: CalamineSheet) -> list[list[Any]]:
+def _worksheet_rows(book: CalamineWorkbook, name: str, merges: bool) -> list[list[Any]]:
+    worksheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     rows: list[list[Any]] = worksheet.to_python(skip_empty_area=False)
     # A cell merged down a column stands for each of its rows.
-    for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in worksheet.merged_cell_ranges if merges else ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return [[_number_cell(c) if type(c) is float else c for c in row] for row in rows]

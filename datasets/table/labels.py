@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covshift.datasets.table.names import tidy
+from covshift.datasets.table.options import MAX_ENVIRONMENTS
 
 # Among labels, words such as "none" and "unknown" are answers; among numbers they are gaps.
 MISSING = frozenset(
@@ -14,6 +15,7 @@ MISSING = frozenset(
 ) | {r"\n", "(null)", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "n.d.", "..", "..."}
 
+_WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]0{1,2})?")
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "wahr", "vrai"], "true") | dict.fromkeys(
     ["false", "f", "no", "n", "0", "falsch", "faux"], "false"
 )
@@ -28,19 +30,19 @@ _CALENDAR = {
 }
 
 
-def number_text(value: float) -> str:
-    """A number's plain spelling: 3 rather than 3.0."""
-    return str(int(value)) if float(value).is_integer() and abs(value) < 1e19 else str(value)
+def cell_text(value: object) -> str:
+    """A value's plain spelling: 3 rather than 3.0."""
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e19
+    return f"{value:z.0f}" if whole else tidy(value)
 
 
-def label_key(label: str) -> str:
+def _label_key(label: str) -> str:
     """What spellings of one label share: no case, and 07 and 7.0 are both 7."""
-    return re.sub(r"^(-?)0*(\d+)(?:[.,]0{1,2})?$", r"\1\2", label.casefold())
+    return "".join(whole.groups()) if (whole := _WHOLE.fullmatch(label)) else label.casefold()
 
 
-def natural_order(label: str) -> tuple[float, list[tuple[int, str]]]:
+def _natural_order(key: str) -> tuple[float, list[tuple[int, str]]]:
     """A sort key that puts 2 before 10, 'store 2' before 'store 10' and 'jan' before 'feb'."""
-    key = label.casefold()
     value = float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else _CALENDAR.get(key, np.inf)
     parts = re.split(r"(\d+)", key)
     return value, [(len(part) if i % 2 else 0, part) for i, part in enumerate(parts)]
@@ -57,9 +59,9 @@ def _gaps(keys: set[str], labels: Sequence[str]) -> frozenset[str]:
 def to_labels(cells: pd.Series, known: Sequence[str] | None = None) -> pd.Series:
     """Cells as a categorical, each label in its `known` spelling or else in its commonest."""
     codes, distinct = pd.factorize(cells)
-    texts = [number_text(x) if isinstance(x, float) else tidy(x) for x in distinct.tolist()]
-    keys = list(map(label_key, texts))
-    known_keys = list(map(label_key, known or ()))
+    texts = list(map(cell_text, distinct.tolist()))
+    keys = list(map(_label_key, texts))
+    known_keys = list(map(_label_key, known or ()))
     gaps = _gaps(set(keys), texts) if known is None else MISSING.difference(known_keys)
     in_use = set(known_keys or keys) - gaps
     if in_use <= _TRUTH.keys() and len({_TRUTH[key] for key in in_use}) == 2:
@@ -72,7 +74,8 @@ def to_labels(cells: pd.Series, known: Sequence[str] | None = None) -> pd.Series
             spelling.setdefault(keys[i], texts[i])
     order = list(spelling)
     if known is None:
-        order.sort(key=lambda key: natural_order(spelling[key]))
+        # Only labels that could be environments are listed for people to read.
+        order.sort(key=_natural_order if len(order) <= MAX_ENVIRONMENTS else None)
     position = {key: i for i, key in enumerate(order)}
     recode = np.array([position.get(key, -1) for key in keys] + [-1])
     categories = pd.Index([spelling[key] for key in order], dtype="str")

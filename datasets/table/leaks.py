@@ -25,13 +25,14 @@ class Leak:
     exact: bool
 
 
+@np.errstate(over="ignore", invalid="ignore")  # absurdly large values just fail to fit
 def find_leaks(features: pd.DataFrame, y: np.ndarray, target: str) -> list[Leak]:
     """Single columns that determine the target, then sums and products of a few others."""
     if len(y) < _MIN_ROWS:
         return []
     classes = y.dtype.kind == "i"
     rows = _sample(y, classes)
-    features, y = features.iloc[rows], y[rows]
+    features, y = features.iloc[rows].copy(), y[rows]
     leaks = []
     for name, values in features.items():
         share = _explained_alone(values, y, classes)
@@ -61,11 +62,12 @@ def _explained_alone(values: pd.Series, y: np.ndarray, classes: bool) -> float:
     is_number = values.dtype.kind == "f"
     if is_number and not classes:
         present = values.notna().to_numpy()
-        x, t = values[present], pd.Series(y[present])
-        if present.mean() < 0.5 or x.nunique() < 2 or t.nunique() < 2:
+        x, t = values.to_numpy()[present], y[present]
+        if present.mean() < 0.5 or x.min() == x.max() or t.min() == t.max():
             return 0.0
         # Ranks reveal any rising or falling function, such as a logarithm.
-        return float(np.corrcoef(x.rank(), t.rank())[0, 1] ** 2)
+        ranks = [np.unique(v, return_inverse=True, return_counts=True) for v in (x, t)]
+        return float(np.corrcoef([(n.cumsum() - n / 2)[i] for _, i, n in ranks])[0, 1] ** 2)
 
     groups = pd.factorize(values, sort=True, use_na_sentinel=False)[0]
     if not classes:
@@ -108,7 +110,7 @@ def _formulas(numbers: pd.DataFrame, y: Floats, target: str) -> Iterator[Leak]:
 
 def _few_terms(numbers: pd.DataFrame, y: Floats) -> dict[str, float]:
     """Weights of a few columns that fit y exactly, by forward selection and pruning; or nothing."""
-    numbers = numbers.loc[:, numbers.std() > 0]
+    numbers = numbers.loc[:, numbers.std().between(0, np.inf, inclusive="neither")]
     if len(y) < _MIN_ROWS or numbers.shape[1] < 2 or not y.std():
         return {}
     centred = (numbers - numbers.mean()).fillna(0.0)

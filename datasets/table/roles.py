@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from covshift.datasets.table.columns import Column
-from covshift.datasets.table.labels import number_text
+from covshift.datasets.table.labels import cell_text
 from covshift.datasets.table.names import listing, words
 from covshift.datasets.table.options import MAX_CLASSES
 from covshift.datasets.table.schema import Label
@@ -17,7 +17,8 @@ _ENOUGH_ROWS = 20  # in fewer, distinct values are no sign of an identifier
 
 def is_whole(values: pd.Series) -> bool:
     """Whether all the numbers present are integers."""
-    return bool((values.isna() | (values == np.floor(values))).all())
+    numbers = np.asarray(values)
+    return not (numbers > np.floor(numbers)).any()
 
 
 def is_code(column: Column) -> bool:
@@ -37,8 +38,8 @@ def is_classification(target: Column) -> bool:
     return len(distinct) == 2 or (short_run and repeated and is_whole(distinct))
 
 
-def class_labels(name: str, values: pd.Series, booleans: bool) -> tuple[np.ndarray, list[Label]]:
-    """Each row's class index, and the classes as the user wrote them."""
+def class_labels(name: str, values: pd.Series, cells: pd.Series) -> tuple[np.ndarray, list[Label]]:
+    """Each row's class index, and the classes with the type that they had in the cells."""
     codes, distinct = pd.factorize(values, sort=True)
     if len(distinct) > MAX_CLASSES:
         raise ValueError(
@@ -46,10 +47,11 @@ def class_labels(name: str, values: pd.Series, booleans: bool) -> tuple[np.ndarr
             f"the limit is {MAX_CLASSES}; if they are amounts, say --task regression"
         )
     labels = distinct.tolist()
-    if booleans:
-        labels = [label == "True" for label in labels]
-    elif values.dtype.kind == "f" and is_whole(values):
-        labels = list(map(int, labels))
+    if values.dtype.kind == "f":
+        labels = list(map(int, labels)) if is_whole(values) else labels
+    elif cells.dtype != "str":
+        own = {cell_text(x): x for x in cells.dropna().tolist() if isinstance(x, int | float)}
+        labels = [own.get(label, label) for label in labels]
     return codes.astype(np.int64), labels
 
 
@@ -65,14 +67,13 @@ def why_useless(column: Column, values: pd.Series) -> str | None:
         constant = present.min() == present.max()
     if constant:
         # One value and gaps is how people tick a box.
-        value = present.iloc[0]
-        shown = value if column.kind == "category" else number_text(value)
+        shown = column.spell(present.iloc[0])
         return f"constant ({listing([shown])})" if len(present) == len(values) else None
     if column.kind == "date":
         return None
 
     name = words(column.name)
-    if column.kind == "number" and not (is_whole(present[:100]) and is_whole(present)):
+    if column.kind == "number" and not is_whole(present):
         return None
     is_id = bool(_ID_WORDS.intersection(name[:1] + name[-1:]))
     if is_id and 2 * present.nunique() > len(present):

@@ -70,11 +70,6 @@ class Schema:
                     notes.append(f"{name}: {count} not seen in training: {listing(unseen, 3)}")
             else:
                 column = read_column(name, [sheet], feature.kind, feature.date_order)
-                if len(column.unreadable) > column.values.count():
-                    raise ValueError(
-                        f"{sheet.source}, column {name!r}: expected {feature.kind}s as in "
-                        f"training, but found {listing(column.unreadable.unique(), 3)}"
-                    )
                 if remark := column.remark():
                     notes.append(f"{name}: {remark}")
             values[feature.name] = column.exported()

@@ -84,7 +84,7 @@ def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
         column.values = column.values if rows.all() else column.values[rows].reset_index(drop=True)
     # With fixed test environments, their rows have no say in which columns are used.
     judged = np.isin(envs, train) if train else slice(None)
-    columns = _choose_features(columns, y, judged, keep, target_name, account)
+    columns = _choose_features(columns, y, judged, keep, set(kinds), target_name, account)
     for i, column in enumerate(columns):
         if column.name not in kinds and roles.is_code(column):
             columns[i] = column.as_category()
@@ -193,8 +193,7 @@ def _outcome(
         raise ValueError(f"the target {target.name!r} is the same in every row")
     if task == "regression" or (task is None and not roles.is_classification(target)):
         return values.to_numpy(np.float64), []
-    booleans = all(pd.api.types.infer_dtype(s.cells[target.name]) == "boolean" for s in sheets)
-    return roles.class_labels(target.name, values, booleans)
+    return roles.class_labels(target.name, values, sheets[0].cells[target.name])
 
 
 def _training_environments(column: str, names: list[str], train: Sequence[str]) -> tuple[int, ...]:
@@ -212,13 +211,15 @@ def _choose_features(
     y: np.ndarray,
     judged: np.ndarray | slice,
     keep: set[str],
+    typed: set[str],
     target: str,
     account: Account,
 ) -> list[Column]:
     """Leave out useless columns and exact give-aways, unless the user keeps them."""
     chosen = {}
     for column in columns:
-        if column.name not in keep and (why := roles.why_useless(column, column.values[judged])):
+        asked_for = column.name in keep or column.name in typed
+        if not asked_for and (why := roles.why_useless(column, column.values[judged])):
             account.roles[column.name] = f"left out: {why}"
         else:
             chosen[column.name] = column

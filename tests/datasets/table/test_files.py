@@ -1,0 +1,179 @@
+import gzip
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from covshift.datasets.table import Format, Options, files, load_table
+
+
+def load(source, **format):
+    return load_table(source, Options("price", "city", format=Format(**format)))
+
+
+def assert_holds(table, houses):
+    assert list(table.features) == ["area", "sold", "delta", "style"]
+    for name in table.features:
+        pd.testing.assert_series_equal(
+            table.features[name].astype(houses[name].dtype), houses[name]
+        )
+    assert list(table.y) == list(houses.price)
+    assert [table.env_names[i] for i in table.envs] == list(houses.city)
+
+
+def text(frame, **options):
+    return frame.to_csv(index=False, lineterminator="\n", **options)
+
+
+def with_line(frame, position, line):
+    lines = text(frame).splitlines()
+    return "\n".join([*lines[:position], line, *lines[position:]]) + "\n"
+
+
+SAVED_AS = {
+    "plain": text,
+    "semicolons and decimal commas": lambda f: text(f, sep=";", decimal=","),
+    "quoted decimal commas": lambda f: text(f, decimal=","),
+    "tabs": lambda f: text(f, sep="\t"),
+    "pipes": lambda f: text(f, sep="|"),
+    "spaces": lambda f: text(f, sep=" ", na_rep="NA"),
+    "space after the comma": lambda f: text(f, sep="|", quoting=1).replace("|", ", "),
+    "byte-order mark": lambda f: text(f).encode("utf-8-sig"),
+    "utf-16": lambda f: text(f, sep="\t").encode("utf-16"),
+    "gzip": lambda f: gzip.compress(text(f).encode()),
+    "crlf": lambda f: text(f).replace("\n", "\r\n"),
+    "cr and a title": lambda f: ("Sales\n\n" + text(f)).replace("\n", "\r"),
+    "padded title": lambda f: "House price data,,,,,\n,,,,,\n" + text(f),
+    "title that names the target": lambda f: 'Target,price\n"Two\nlines"\n\n' + text(f),
+    "sep line": lambda f: "sep=;\n" + text(f, sep=";"),
+    "trailing separators": lambda f: text(f).replace("\n", ",,\n"),
+    "trailing separators below the header": lambda f: (
+        text(f).replace("\n", ",\n").replace(",\n", "\n", 1)
+    ),
+    "empty row": lambda f: with_line(f, 9, ",,,,,\n\n   "),
+    "units row": lambda f: with_line(f, 1, "m2,name,date,%,kind,USD"),
+    "repeated header": lambda f: with_line(f, 30, ",".join(f)),
+    "comment": lambda f: with_line(f, 30, "# checked, twice"),
+    "total and footer": lambda f: text(f) + ",Total,,,,123456789\nSource: land registry\n",
+    "question marks": lambda f: text(f, na_rep="?"),
+    "spreadsheet errors": lambda f: text(f, na_rep="#N/A"),
+    "grouped money": lambda f: text(f.assign(price=f.price.map("${:,}".format))),
+    "day first": lambda f: text(f, date_format="%d/%m/%Y"),
+    "month first": lambda f: text(f, date_format="%m/%d/%y"),
+    "row index": lambda f: f.to_csv(),
+    "parquet": lambda f: f.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(way, houses, save):
+    assert_holds(load(save(SAVED_AS[way](houses))), houses)
+
+
+def test_a_frame_is_cleaned_like_a_file_and_left_unchanged(houses):
+    messy = houses.astype({"sold": str, "price": object, "delta": "Float64"})
+    messy = messy.assign(area=houses.area.map(lambda x: f" {x} ".replace(".", ",")))
+    messy = messy.set_index("city").rename(columns={"price": " Price "})
+    before = messy.copy()
+    assert_holds(load(messy), houses)
+    pd.testing.assert_frame_equal(messy, before)
+
+
+def test_each_file_follows_its_own_conventions(houses, save):
+    german = houses[30:].rename(columns=str.upper).iloc[:, ::-1]
+    paths = [
+        save(text(houses[:30]), "a.csv"),
+        save(text(german, sep=";", decimal=",", date_format="%d.%m.%Y"), "b.csv"),
+    ]
+    assert_holds(load(paths), houses)
+
+
+def test_the_worksheet_is_found_by_its_header(houses, tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["price"]}).to_excel(book, sheet_name="Notes")
+        houses.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=2)
+    assert_holds(load(path), houses)
+
+
+def test_two_fitting_worksheets_need_a_choice(houses, tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        houses[:20].to_excel(book, sheet_name="Old", index=False)
+        houses.to_excel(book, sheet_name="New", index=False)
+    with pytest.raises(ValueError, match=r"'Old', 'New'.*--sheet"):
+        load(path)
+    assert_holds(load(path, sheet="new"), houses)
+
+
+def test_merged_cells_fill_their_rows_and_stored_numbers_stay_exact(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["city", "x", "price"], ["a", 1.234, 10], [None, "2,5", 25], ["b", 3.456, 47]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "book.xlsx")
+    table = load(tmp_path / "book.xlsx")
+    assert list(table.envs) == [0, 0, 1]
+    assert list(table.features.x) == [1.234, 2.5, 3.456]
+
+
+def test_a_legacy_encoding_is_named_by_the_user(houses, save):
+    path = save(text(houses).encode("cp1252"))
+    with pytest.raises(ValueError, match=r"line \d+.*--encoding"):
+        load(path)
+    assert_holds(load(path, encoding="cp1252"), houses)
+
+
+def test_a_short_row_is_kept_in_its_place_and_reported(save):
+    table = load(save("city,price,x,z\na,10,1,5\nb,25,2\na,47,4,7\n"))
+    np.testing.assert_array_equal(table.features.z, [5, np.nan, 7])
+    assert "fewer cells than the header (the first is line 3)" in table.describe()
+
+
+def test_a_slip_below_the_sampled_rows_loses_one_cell_only(save):
+    rows = [f"{'ab'[i % 2]},{i % 97}.5,{i % 89}" for i in range(20_000)]
+    table = load(save("\n".join(["city,x,price", *rows, "a,oops,3", "b,$7.25,4"])))
+    np.testing.assert_array_equal(table.features.x[-3:], [19_999 % 97 + 0.5, np.nan, 7.25])
+    assert "'oops'" in table.describe()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("city,x,price\n", "no rows"),
+        ("city,x,price\n,,\n", "no rows"),
+        ("city,x,price\na,1,2\nb,1,000,3\n", "line 3: 4 cells under a header of 3"),
+        ('city,price,x\na,1,"5\nb,2,6\na,3,7\nb,4,8\n', "quote before '5' is not closed"),
+        ("city,price,price\na,1,2\nb,3,4\n", "two columns named 'price'"),
+        ("city;x;prise\na;1;2\n", "did you mean 'prise'"),
+        ("a,1,2\nb,3,4\n", "'price' was not found"),
+        (b"PK\x03\x04 cut short", "damaged"),
+        (b"PAR1 cut short", "damaged"),
+        (gzip.compress(b"city,x,price\n" * 99)[:-12], "damaged"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(content, message, save):
+    with pytest.raises(ValueError, match=message):
+        load(save(content))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_size_limit_counts_unpacked_bytes(pack, save, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 500)
+    with pytest.raises(ValueError, match="more than 500 bytes"):
+        load(save(pack(b"city,x,price\n" * 99)))
+
+
+def test_damage_at_random_gives_a_table_or_one_line(houses, save):
+    rng, clean, read = np.random.default_rng(1000), text(houses[:12]), 0
+    for _ in range(60):
+        damaged = list(clean)
+        for position in rng.integers(0, len(clean), 4):
+            damaged[position] = rng.choice(["", *',;"\n\r\t\0 .-/#e'])
+        try:
+            read += len(load(save("".join(damaged))).y) > 0
+        except ValueError as error:
+            assert type(error) is ValueError and "\n" not in str(error)
+    assert read > 10
