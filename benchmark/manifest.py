@@ -21,6 +21,7 @@ class TaskInfo:
     """True for real data, where every seed is scored on the same rows."""
     ceiling: float | None = None
     test_bias: Mapping[str, float] | None = None
+    fold_of: str | None = None
     fingerprint: str = ""
 
 
@@ -40,6 +41,8 @@ class Cell:
     """For each seed, the record key of each trial."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """The hyperparameters that the suite sets for every trial."""
+    own_model: str | None = None
+    """What the method fits instead, if it is only shown in this model class for comparison."""
     fingerprint: str = ""
     """Covers the method's source and its search: cells that share it can be merged."""
 

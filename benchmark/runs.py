@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from covshift.benchmark.folds import pool_folds
 from covshift.benchmark.manifest import Manifest
 from covshift.benchmark.records import JSON_COLUMNS, Record, to_table
 from covshift.benchmark.store import Store
@@ -17,9 +18,10 @@ from covshift.benchmark.store import Store
 class Run:
     """`frame` has one row for each fit that `manifest` expects, in the manifest's order.
 
-    Its columns are the fields of `Record`, with `method` holding the suite's label, and `role`,
-    `trial` and `metric`. Fields with an entry per test environment hold NumPy arrays; `params` and
-    `diagnostics` hold dicts. A fit with no record has the outcome "missing".
+    Its columns are the fields of `Record`, with `method` and `model` as the table shows them, and
+    `role`, `trial`, `metric` and `fold`. Fields with an entry per test environment hold NumPy
+    arrays; `params` and `diagnostics` hold dicts.
+    A fit with no record has the outcome "missing".
     """
 
     manifest: Manifest
@@ -59,4 +61,4 @@ def assemble(manifest: Manifest, records: pa.Table) -> Run:
     frame.loc[position.is_null().to_numpy(zero_copy_only=False), "outcome"] = "missing"
     for name in JSON_COLUMNS:
         frame[name] = json.loads(f"[{','.join(found[name].to_pylist())}]")
-    return Run(manifest, pd.concat([expected, frame], axis=1))
+    return Run(*pool_folds(manifest, pd.concat([expected, frame], axis=1)))

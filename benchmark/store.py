@@ -29,7 +29,7 @@ from covshift.benchmark.records import SCHEMA, require_readable
 
 log = logging.getLogger(__name__)
 
-# Grouping the bytes of floats by position lets the compressor drop the bits that scoring rounds off.
+# Grouping floats' bytes by position lets the compressor drop the bits that scoring rounds off.
 _COLUMNS = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in SCHEMA]
 _FLOATS = [
     column

@@ -10,7 +10,8 @@ from covshift.benchmark.manifest import Presentation
 
 if TYPE_CHECKING:
     from covshift.datasets.task import Task
-    from covshift.methods.contract import Distribution, Method
+    from covshift.methods.contract import Method
+    from covshift.methods.space import Distribution
 
 SEEDS = 10
 TRIALS = 20
@@ -39,6 +40,14 @@ class Study:
     models: Sequence[str] = ("linear",)
     seeds: Sequence[int] = range(SEEDS)
     trials: int = TRIALS
+
+    def __post_init__(self) -> None:
+        labels = [entrant.label for entrant in self.entrants]
+        if len(set(labels)) < len(labels):
+            raise ValueError(
+                f"two methods are both called {max(labels, key=labels.count)!r}: "
+                "rename one, or label it in a suite with [method.LABEL] and use = ..."
+            )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Read a suite from TOML, and apply the command line's choices. docs/protocol.md lists the keys."""
 
-import inspect
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,12 +7,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from covshift.benchmark.catalogue import FIGURES, RULES, bundled_suites, choose
+from covshift.benchmark.catalogue import bundled_suites, choose
+from covshift.benchmark.report.charts import FIGURES
+from covshift.benchmark.report.selection import RULES
 from covshift.benchmark.suite import SEEDS, TRIALS, Entrant, Study, Suite
 from covshift.benchmark.sweep.search import configure
 from covshift.datasets import Task, get_task
-from covshift.methods.contract import MODELS, Choice, Distribution, LogUniform, Uniform
+from covshift.methods.population import MODELS
 from covshift.methods.registry import get_method, method_names
+from covshift.methods.space import Choice, Distribution, LogUniform, Uniform
 
 NEWCOMERS = "*"
 """In a list of methods: every file in baselines/ that no bundled suite names."""
@@ -101,7 +103,9 @@ def _check_methods(table: Table, listed: Collection[str]) -> None:
     for label, section in table.get("method", {}).items():
         with _within(f"[method.{label}]"):
             _check(section, _METHOD_KEYS)
-            if "use" not in section and ":" not in label:  # a misspelt section would do nothing
+            if "use" not in section and not {":", "."} & set(
+                label
+            ):  # a misspelt section would do nothing
                 choose("method", label, [*listed, *method_names()])
 
 
@@ -118,13 +122,7 @@ def _studies(name: str, table: Table, chosen: Table, path: Path) -> Iterator[Stu
     scopes = [scope.get("method", {}) for scope in (table, section)]
     # A file named on the command line is found from here; one in the TOML, from the TOML's folder.
     from_file = {*table.get("methods", []), *section.get("methods", [])}
-    entrants = [_entrant(label, scopes, path.parent, label in from_file) for label in labels]
-    if len({entrant.label for entrant in entrants}) < len(entrants):
-        shared = [entrant.label for entrant in entrants]
-        raise ValueError(
-            f"two methods are both called {max(shared, key=shared.count)!r}: "
-            "rename one, or label it in a suite with [method.LABEL] and use = ..."
-        )
+    entrants = [read_entrant(label, scopes, path.parent, label in from_file) for label in labels]
     seeds = range(budget["first_seed"], budget["first_seed"] + budget["seeds"])
     for task in _tasks(name, section, path):
         yield Study(task, entrants, models, seeds, budget["trials"])
@@ -133,17 +131,14 @@ def _studies(name: str, table: Table, chosen: Table, path: Path) -> Iterator[Stu
 def _tasks(name: str, section: Table, path: Path) -> Sequence[Task]:
     if "file" not in section:
         return [get_task(name)]
-    from covshift.benchmark.compare.tasks import table_tasks
+    from covshift.benchmark.comparison.tasks import KEYS, table_tasks
 
     options = {key: value for key, value in section.items() if key not in _TASK_KEYS}
     files = options.pop("file")
     paths = [path.parent / str(file) for file in (files if isinstance(files, list) else [files])]
     with _within(f"{path.name}: [task.{name}]"):
-        signature = inspect.signature(table_tasks)
         for key in options:
-            choose("key", key, [*list(signature.parameters)[2:], *_TASK_KEYS])
-        if "target" not in options:
-            raise ValueError("a task with a file needs a target")
+            choose("key", key, [*KEYS, *_TASK_KEYS])
         return table_tasks(paths, name=name, **options)
 
 
@@ -165,27 +160,27 @@ def _newcomers() -> list[str]:
     ]
 
 
-def _entrant(label: str, scopes: list[Table], folder: Path, from_file: bool) -> Entrant:
+def read_entrant(
+    label: str, scopes: Sequence[Table] = (), folder: Path = Path(), from_file: bool = False
+) -> Entrant:
+    """The entrant that a name stands for, given any [method.LABEL] sections in `scopes`."""
     sections = [scope[label] for scope in scopes if label in scope]
     spec = next((section["use"] for section in reversed(sections) if "use" in section), label)
-    if ":" not in spec:
-        variants = [name for scope in scopes for name in scope if spec == label]
-        choose("method", spec, [*method_names(), *variants])
-    is_file = spec.rpartition(":")[0].endswith(".py")
+    is_file = spec.endswith(".py") or ".py:" in spec
     method = get_method(str(folder / spec) if is_file and (from_file or spec != label) else spec)
     params, first, ranges = (
         {name: value for section in sections for name, value in section.get(key, {}).items()}
         for key in ("params", "first", "space")
     )
     with _within(f"[method.{label}]"):
-        configure(method, first | params)
+        configure(method, first | params).resolved(MODELS[0])
         space = {name: _distribution(name, value) for name, value in ranges.items()}
         for name, distribution in space.items():
             if name in params:
                 raise ValueError(f"{name} is both fixed in params and searched in space")
             for value in ranges[name].get("choice", distribution.extremes):
-                configure(method, {name: value})
-    return Entrant(method.name if ":" in label else label, method, params, first, space)
+                configure(method, params | {name: value}).resolved(MODELS[0])
+    return Entrant(method.name if spec == label else label, method, params, first, space)
 
 
 def _distribution(name: str, value: object) -> Distribution:

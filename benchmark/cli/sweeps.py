@@ -46,7 +46,7 @@ def run(
         print(estimate(chosen, out, resources))
         return
     result = run_suite(chosen, out, resources)
-    print("\n\n".join(render(result, rule, "text").rstrip() for rule in chosen.rules), flush=True)
+    print(render(result, chosen.rules).rstrip("\n"), flush=True)
     write_all(result, out / "report", drawn)
     say(f"Tables for every rule and format are in {out / 'report'}")
     finish(result)
@@ -128,6 +128,6 @@ def leaderboard(
 
 
 def _figures(option: str | None) -> list[str] | None:
-    from covshift.benchmark.report.output import FIGURES
+    from covshift.benchmark.report.charts import FIGURES
 
     return [choose("figure", name, FIGURES) for name in names(option) or []] or None

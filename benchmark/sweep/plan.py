@@ -6,18 +6,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+
 from covshift.benchmark.manifest import Cell, Manifest, Presentation, TaskInfo
 from covshift.benchmark.records import Outcome, Record
 from covshift.benchmark.suite import Entrant, Study, Suite
-from covshift.benchmark.sweep.search import draw_trials, search_space
+from covshift.benchmark.sweep.search import configure, draw_trials, search_space
 from covshift.datasets import Task
-from covshift.methods.contract import MODELS, Method
+from covshift.methods.contract import Method
 from covshift.methods.registry import fingerprint
 
 SCORING_VERSION = 1
 """Part of every key. Raise it when a fit is scored differently; a golden test fails until then."""
 
-_canonical = json.JSONEncoder(sort_keys=True, default=repr).encode
+
+def _as_json(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else repr(value)
+
+
+_canonical = json.JSONEncoder(sort_keys=True, default=_as_json).encode
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ def make_plan(suite: Suite) -> Plan:
     cells, jobs = [], {}
     for study in suite.studies:
         for entrant in study.entrants:
-            for model in _models(entrant.method, study):
+            for model in study.models:
                 cell, cell_jobs = _plan_cell(study, entrant, model)
                 cells.append(cell)
                 jobs |= {job.key: job for job in cell_jobs}
@@ -61,13 +68,10 @@ def make_plan(suite: Suite) -> Plan:
     return Plan(Manifest(suite.name, suite.title, tasks, cells, **shown), jobs)
 
 
-def _models(method: Method, study: Study) -> list[str]:
-    """The study's models that the method fits. One with a model of its own brings that along."""
-    return [model for model in study.models if model in method.models] or list(method.models[:1])
-
-
-def _plan_cell(study: Study, entrant: Entrant, model: str) -> tuple[Cell, list[Job]]:
-    task, method = study.task, entrant.method
+def _plan_cell(study: Study, entrant: Entrant, shown_with: str) -> tuple[Cell, list[Job]]:
+    """A method with a model of its own has a cell in each model class, all with the same keys."""
+    model = entrant.method.fixed_model or shown_with
+    task, method = study.task, configure(entrant.method, entrant.params).resolved(model)
     skip = _skip_reason(task, method, model)
     space = {} if skip else search_space(entrant, model, task.n_classes)
     defaults = method.get_params()
@@ -82,11 +86,12 @@ def _plan_cell(study: Study, entrant: Entrant, model: str) -> tuple[Cell, list[J
     cell = Cell(
         task=task.name,
         method=entrant.label,
-        model=model,
+        model=shown_with,
         role=method.role,
         base=method.name,
         keys={seed: [job.key for job in trials] for seed, trials in jobs.items()},
         fixed=json.loads(_canonical(dict(entrant.params))),
+        own_model=None if model == shown_with else model,
         fingerprint=_digest([source, defaults, draw_trials(entrant, space, seed=0, trials=8)]),
     )
     return cell, [job for trials in jobs.values() for job in trials]
@@ -95,7 +100,7 @@ def _plan_cell(study: Study, entrant: Entrant, model: str) -> tuple[Cell, list[J
 def _skip_reason(task: Task, method: Method, model: str) -> str | None:
     if method.sees == "stable" and not task.has_stable:
         return "the stable features are not known"
-    return method.skip_reason(model, task.n_classes, task.n_train_envs)
+    return method.skip_reason(model, task.n_classes, task.n_train_envs, task.image)
 
 
 def _describe(task: Task) -> TaskInfo:

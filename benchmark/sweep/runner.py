@@ -24,6 +24,7 @@ from covshift.benchmark.sweep.progress import duration, progress, wall_seconds
 from covshift.benchmark.sweep.training import code_stamp, is_plugin, load, train_checked
 from covshift.benchmark.sweep.units import Unit, pack
 from covshift.benchmark.sweep.worker import Lost
+from covshift.methods.sweep import check_device
 
 log = logging.getLogger(__name__)
 

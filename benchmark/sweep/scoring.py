@@ -12,7 +12,7 @@ from covshift.benchmark.sweep.scorers import score
 from covshift.datasets import Rows, Split
 
 if TYPE_CHECKING:
-    from covshift.methods.contract import Fit
+    from covshift.methods.fit import Fit
 
 COLLAPSE_SHARE = 0.05  # of the target's variance
 TILT_AXES = 8

@@ -4,11 +4,10 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from covshift.benchmark.suite import Entrant
 from covshift.datasets.task import stream
-from covshift.methods.contract import Distribution, Method
+from covshift.methods.contract import Method
+from covshift.methods.space import Distribution
 
 
 def configure(method: Method, params: Mapping[str, Any]) -> Method:
@@ -32,13 +31,7 @@ def draw_trials(
     """
     streams = {name: stream(seed, f"search {entrant.method.name} {name}") for name in space}
     draws = [
-        {name: _portable(space[name].draw(streams[name])) for name in space}
+        {name: space[name].draw(streams[name]) for name in space}
         for _ in range(trials - 1 if space else 0)
     ]
     return [{**setting, **entrant.params} for setting in (entrant.first, *draws)]
-
-
-def _portable(value: Any) -> Any:
-    """Round a draw, since the last bits of `exp` differ between machines and keys must not."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return float(f"{value:.6g}") if isinstance(value, float) else value

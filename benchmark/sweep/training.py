@@ -1,7 +1,6 @@
 """Train a unit of jobs as one population and score it. This is all that a worker does."""
 
 import platform
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,9 +16,13 @@ from covshift.benchmark.sweep.scoring import all_rows, diagnose, measure
 from covshift.benchmark.sweep.search import configure
 from covshift.benchmark.sweep.worker import Lost
 from covshift.datasets import Split, Task
-from covshift.methods.contract import Fit, Member, Method, Sample
-from covshift.methods.population import fit_population, predict_all
+from covshift.methods.contract import Method
+from covshift.methods.external import External
+from covshift.methods.fit import Fit, predict_all
+from covshift.methods.population import MODELS
 from covshift.methods.registry import ENGINE_VERSION, fingerprint
+from covshift.methods.sample import Sample
+from covshift.methods.sweep import Member, fit_population
 
 CACHE_BYTES = 2**27
 _splits: dict[tuple[str, str, int], Split] = {}
@@ -69,12 +72,30 @@ def load(task: Task, seed: int, sees: str = "train") -> Split:
     return split
 
 
+def sample_of(split: Split, method: Method, image: bool = False) -> Sample:
+    """Training rows alone, as copies: a method that writes to them must not reach the next one."""
+    rows = split.train
+    return Sample(
+        rows.x.copy(),
+        rows.y.copy(),
+        n_classes=split.n_classes,
+        envs=rows.envs.copy() if method.needs_envs and rows.envs is not None else None,
+        feature_groups=split.feature_groups,
+        image=image,
+    )
+
+
+def engine_model(model: str) -> str:
+    """What to ask the engine for. A method with a model of its own ignores the answer."""
+    return model if model in MODELS else MODELS[0]
+
+
 def size_of(split: Split) -> int:
     return sum(rows.x.nbytes for rows in all_rows(split))
 
 
 def is_plugin(method: Method) -> bool:
-    return not type(method).__module__.startswith("covshift.") or hasattr(method, "estimator")
+    return isinstance(method, External) or not type(method).__module__.startswith("covshift.")
 
 
 def _train(jobs: Sequence[Job], device: str) -> Iterator[Record]:
@@ -85,24 +106,11 @@ def _train(jobs: Sequence[Job], device: str) -> Iterator[Record]:
     groups = [(load(group[0].task, group[0].seed, sees), group) for group in by_data.values()]
     members = []
     for split, group in groups:
-        sample = _sample(split, group[0])
+        sample = sample_of(split, group[0].method, group[0].task.image)
         members += [Member(configure(job.method, job.setting), sample, job.seed) for job in group]
-    fits = iter(fit_population(members, model=jobs[0].model, device=device))
+    fits = iter(fit_population(members, model=engine_model(jobs[0].model), device=device))
     for split, group in groups:
         yield from _score(split, [(job, next(fits)) for job in group])
-
-
-def _sample(split: Split, job: Job) -> Sample:
-    """Training rows alone, as copies: a method that writes to them must not reach the next one."""
-    rows = split.train
-    return Sample(
-        rows.x.copy(),
-        rows.y.copy(),
-        n_classes=split.n_classes,
-        envs=rows.envs.copy() if job.method.needs_envs and rows.envs is not None else None,
-        feature_groups=split.feature_groups,
-        image=job.task.image,
-    )
 
 
 def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
@@ -134,7 +142,5 @@ def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
 
 @cache
 def _versions() -> str:
-    libraries = [name for name in ("numpy", "torch") if name in sys.modules]
-    found = [f"{name} {sys.modules[name].__version__}" for name in libraries]
-    installed = [f"{name} {version(name)}" for name in ("covshift", "scikit-learn")]
-    return ", ".join([*installed, *found, f"python {platform.python_version()}"])
+    found = [f"{name} {version(name)}" for name in ("covshift", "numpy", "scikit-learn", "torch")]
+    return ", ".join([*found, f"python {platform.python_version()}"])
