@@ -41,11 +41,10 @@ class Account:
 
     def add_leak(self, leak: Leak, left_out: list[str]) -> None:
         """Record columns that give the target away, and what was done about them."""
-        finding = f"{leak.columns[0]} {leak.how}" if len(leak.columns) == 1 else leak.how
         advice = "Kept; use --drop if it is not known at the time of prediction."
         if left_out:
             advice = f"Left out {listing(left_out)}; use --keep if known at the time of prediction."
-        self.leaks.append(f"{finding}. {advice}")
+        self.leaks.append(f"{leak.how}. {advice}")
 
 
 def _section(title: str, lines: list[str]) -> list[str]:

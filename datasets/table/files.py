@@ -89,7 +89,7 @@ def _from_parquet(path: Path, wanted: Sequence[str], format: Format) -> Sheet:
         rows, columns = file.metadata.num_rows, file.metadata.num_columns
         check_limit(path, rows, MAX_ROWS, "rows")
         check_limit(path, rows * columns, MAX_BYTES // 8, "cells")
-        return _from_frame(file.read().to_pandas(), str(path), wanted, format)
+        return _from_frame(file.read().to_pandas(date_as_object=False), str(path), wanted, format)
 
 
 def _from_workbook(path: Path, wanted: Sequence[str], format: Format) -> Sheet:

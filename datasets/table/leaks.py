@@ -38,7 +38,7 @@ def find_leaks(features: pd.DataFrame, y: np.ndarray, target: str) -> list[Leak]
         share = _explained_alone(values, y, classes)
         if share >= _NEAR:
             exact = share >= _EXACT
-            how = f"{'determines' if exact else 'almost determines'} {target}"
+            how = f"{name} {'determines' if exact else 'almost determines'} {target}"
             leaks.append(Leak((str(name),), how, exact))
     if not classes:
         found = [leak.columns[0] for leak in leaks if leak.exact]

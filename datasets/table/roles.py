@@ -11,7 +11,7 @@ from covshift.datasets.table.schema import Label
 
 _ID_WORDS = {"id", "uuid", "guid"}
 _SERIAL_WORDS = {"key", "number", "no", "nr"}
-_POSTAL_WORDS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips"}
+_CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "postalcode", "plz", "fips"}
 _ENOUGH_ROWS = 20  # in fewer, distinct values are no sign of an identifier
 
 
@@ -24,8 +24,8 @@ def is_whole(values: pd.Series) -> bool:
 def is_code(column: Column) -> bool:
     """Whether numbers are named as codes whose size means nothing: `zipcode`, `store_id`."""
     name = words(column.name)
-    named = _POSTAL_WORDS.intersection(name) or {*_ID_WORDS, "code"}.intersection(name[-1:])
-    return column.kind == "number" and bool(named) and "of" not in name and is_whole(column.values)
+    named = _CODE_WORDS.intersection(name[-1:]) and not {"of", "by", "per", "in"} & set(name)
+    return column.kind == "number" and bool(named) and is_whole(column.values)
 
 
 def is_classification(target: Column) -> bool:
@@ -81,11 +81,8 @@ def why_useless(column: Column, values: pd.Series) -> str | None:
     if len(present) < _ENOUGH_ROWS:
         return None
     if column.kind == "category":
-        return (
-            "an identifier or free text"
-            if 2 * distinct > len(present) >= 50 or (distinct == len(present))
-            else None
-        )
+        seldom_repeated = distinct == len(present) or 2 * distinct > len(present) >= 50
+        return "an identifier or free text" if seldom_repeated else None
     steps = np.diff(present.to_numpy())
     shuffled = present.max() - present.min() == len(present) - 1 and present.is_unique
     # Hours and months also count upwards, but they come round again far more often.
