@@ -1,6 +1,7 @@
 """Everything after training, as pure functions of a run's records.
 
-`selection` picks one trial per seed, `results` summarises and tests the picks, `tables` and
-`charts` describe what to show, `formats`, `page` and `drawing` render it, and `output` and
-`leaderboard` write the files.
+numbers     selection -> results (a `Line` per task, method and model) -> contests, standings
+content     scores, details and ranking make the `document` tables; charts describes figures
+rendering   formats, latex, page and drawing
+entry       output reports on one run; leaderboard, with blocks, on all the published ones
 """

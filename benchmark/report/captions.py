@@ -64,7 +64,7 @@ def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> s
     scored = [line for line in lines if line.seeds]
     used = "".join(marks(line, bold=bold) for line in scored)
     meanings = {
-        "=": f"=: worst case tied with the best ({test(manifest, lines)}).",
+        "=": f"=: worst case tied with the best ({significance(manifest, lines)}).",
         "c": "cN: collapsed to a near-constant prediction in N seeds.",
         "f": "fN: N fits failed.",
         "?": "?: incomplete, so not ranked.",
@@ -80,7 +80,7 @@ def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> s
     )
 
 
-def test(manifest: Manifest, lines: Sequence[Line]) -> str:
+def significance(manifest: Manifest, lines: Sequence[Line]) -> str:
     real = any(manifest.tasks[line.task].shared_test_rows for line in lines)
     return f"{TEST}; {SHARED_ROWS}" if real else TEST
 

@@ -68,10 +68,10 @@ def _boxplot(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Itera
     for line in lines:
         scores = [env.score for env in line.environments.values() if env.counts]
         if scores and line.role == "method":
-            boxes.append(_series(manifest, line.method, scores))
+            boxes.append(_series(manifest, line, scores))
         elif scores:
             worst = max(scores) if line.sign > 0 else min(scores)
-            references.append(_series(manifest, line.method, [worst]))
+            references.append(_series(manifest, line, [worst]))
     if boxes or references:
         yield Plot(task.name, f"Test {measure(task)}", "", boxes, references)
 
@@ -86,7 +86,7 @@ def _bias(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator
             (task.test_bias[name], env.score) for name, env in line.environments.items()
         )
         biases, scores = zip(*points, strict=True)
-        series = _series(manifest, line.method, scores, biases)
+        series = _series(manifest, line, scores, biases)
         (curves if line.role == "method" else references).append(series)
     yield Plot(task.name, "Test bias r", f"Test {measure(task)}", curves, references)
 
@@ -99,8 +99,8 @@ def _weightings(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> It
     by_base = grouped(sorted(count, key=count.__getitem__), lambda line: cells[line.method].base)
     for statistic in ("mean", "worst"):
         curves = [
-            _series(
-                manifest,
+            Series(
+                base,
                 base,
                 [line.averages[statistic] for line in own],
                 [count[line] for line in own],
@@ -109,7 +109,7 @@ def _weightings(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> It
             for base, own in by_base.items()
         ]
         others = [
-            _series(manifest, line.method, [line.averages[statistic]])
+            _series(manifest, line, [line.averages[statistic]])
             for line in lines
             if line not in count
         ]
@@ -123,25 +123,24 @@ def _train_test(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> It
         scores = [line.averages["train"], line.averages["mean"]]
         if line.role == "method":
             errors = [line.errors["train"], line.errors["mean"]]
-            pairs.append(_series(manifest, line.method, scores, errors=errors))
+            pairs.append(_series(manifest, line, scores, errors=errors))
         else:
-            references.append(_series(manifest, line.method, scores[1:]))
+            references.append(_series(manifest, line, scores[1:]))
     if task.ceiling is not None:
-        references.append(_series(manifest, "ceiling", [task.ceiling]))
+        references.append(Series("ceiling", "ceiling", [task.ceiling]))
     label = measure(task)
     yield Plot(task.name, label[0].upper() + label[1:], "", pairs, references)
 
 
 def _series(
     manifest: Manifest,
-    label: str,
+    line: Line,
     y: Sequence[float],
     x: Sequence[float] = (),
     errors: Sequence[float] = (),
 ) -> Series:
-    """Figures are rounded, so that a picture is not redrawn for a change that it cannot show."""
-    base = next((cell.base for cell in manifest.cells if cell.method == label), label)
-    return Series(label, base, *([float(f"{v:.6g}") for v in values] for values in (y, x, errors)))
+    base = next(cell.base for cell in manifest.cells if cell.method == line.method)
+    return Series(line.method + " (incomplete)" * (not line.complete), base, y, x, errors)
 
 
 FIGURES: dict[str, tuple[Callable[[Manifest, TaskInfo, Sequence[Line]], Iterator[Plot]], str]] = {

@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from PIL import Image, PngImagePlugin
 
 from covshift.benchmark.report.charts import Chart, Plot, Series
 from covshift.benchmark.report.document import one_line
+from covshift.benchmark.report.layout import listed
 from covshift.benchmark.report.palette import look
 
 WIDTH = 7.0  # inches
+DPI = 170
 STYLE = {
     "font.size": 7.5,
     "axes.titlesize": 8,
@@ -25,6 +29,8 @@ STYLE = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.axisbelow": True,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.05,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1,
@@ -34,22 +40,27 @@ STYLE = {
     "text.parse_math": False,  # a $ in a user's name is a dollar
 }
 FAR = 4
-"""A score this many times the typical one is left off the axis, which it would flatten."""
+"""A score is left off an axis that it would stretch this many times, and is noted instead."""
 
 
 def draw(chart: Chart, stamp: str) -> dict[str, bytes]:
     """The chart as "png" and "pdf", each holding `stamp` in its metadata and no date."""
-    metadata = {"png": {"Comment": stamp}, "pdf": {"Keywords": stamp, "CreationDate": None}}
-    pictures = {}
+    png, pdf = io.BytesIO(), io.BytesIO()
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = _figure(chart)
-        for format, fields in metadata.items():
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=format, dpi=170, metadata=fields)
-            figure.set_layout_engine("none")  # laying out is most of the work, and is now done
-            pictures[format] = buffer.getvalue()
-    return pictures
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        figure.set_layout_engine("none")  # laying out is most of the work, and is now done
+        figure.savefig(pdf, format="pdf", metadata={"Keywords": stamp, "CreationDate": None})
+    comment = PngImagePlugin.PngInfo()
+    comment.add_text("Comment", stamp)
+    # A palette makes the file a third of the size, in the repository and in the HTML page.
+    image.quantize(255, Image.Quantize.MAXCOVERAGE).save(
+        png, "png", pnginfo=comment, dpi=(DPI, DPI)
+    )
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
 def _figure(chart: Chart) -> Figure:
@@ -59,7 +70,7 @@ def _figure(chart: Chart) -> Figure:
     stacked = chart.kind in ("boxplot", "train-test")
     tallest = max(len(plot.series) for plot in chart.plots)
     height = max(1.4, 0.7 + 0.16 * tallest) if stacked else 1.9 if count > 2 else 2.6
-    figure = Figure(figsize=(WIDTH, rows * height + 1.1), layout="constrained")
+    figure = Figure(figsize=(WIDTH, rows * height + 1.1), dpi=DPI, layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, plot in zip(grid, chart.plots, strict=False):
         axes.set(title=_short(plot.title), xlabel=_short(plot.x_label), ylabel=_short(plot.y_label))
@@ -114,7 +125,9 @@ def _stack(axes: Axes, plot: Plot) -> None:
     axes.set_yticks(range(len(plot.series)), [_short(series.label, 28) for series in plot.series])
     axes.set_ylim(max(1, len(plot.series)) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
-    axes.xaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter="{x:,.10g}")
+    axes.xaxis.set(
+        major_locator=MaxNLocator("auto", steps=[1, 2, 5, 10]), major_formatter="{x:,.10g}"
+    )
     axes.grid(axis="x")
     if limits := _limits(plot):
         axes.set_xlim(limits)
@@ -133,19 +146,33 @@ def _bias(axes: Axes, plot: Plot) -> None:
         axes.plot(np.searchsorted(biases, series.x), series.y, zorder=3, **_reference(series))
     axes.set_xticks(range(len(biases)), [f"{r:g}" for r in biases], size=5.5, rotation=45)
     axes.grid(axis="y")
-    axes.set_ylim(_limits(plot))
+    if limits := _limits(plot):
+        axes.set_ylim(limits)
+        lines = (*plot.series, *plot.references)
+        _note_off_axis(axes, [_short(s.label, 16) for s in lines if max(s.y) > limits[1]])
 
 
 def _weightings(axes: Axes, plot: Plot) -> None:
     for series in plot.series:
         axes.errorbar(series.x, series.y, series.errors, capsize=2, **_curve(series))
+    low, high = axes.get_ylim()
+    far = []
     for reference in plot.references:
-        axes.axhline(reference.y[0], **_reference(reference))
+        if abs(reference.y[0] - (low + high) / 2) <= FAR * (high - low):
+            axes.axhline(reference.y[0], **_reference(reference))
+        else:
+            far.append(f"{_short(reference.label)} {reference.y[0]:.3g}")
+    _note_off_axis(axes, far)
     counts = sorted({count for series in plot.series for count in series.x})
     axes.set_xscale("log", base=2)
     axes.set_xticks(counts, [f"{count:g}" for count in counts])
     axes.minorticks_off()
     axes.grid(axis="y")
+
+
+def _note_off_axis(axes: Axes, names: list[str]) -> None:
+    if names:
+        axes.set_title(f"{axes.get_title()}\noff the axis: {listed(names, limit=2)}")
 
 
 def _limits(plot: Plot) -> tuple[float, float] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from covshift.benchmark.report.document import Cell, Panel, Table, one_line
 
-LINES_PER_PAGE = 54
+LINES_PER_PAGE = 48
 
 _SPELLED = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -34,8 +34,10 @@ def escape(text: str) -> str:
 def table(source: Table) -> str:
     """One float, or several where the panels would overflow a page."""
     first, *rest = _pages(source.panels)
-    caption = " ".join([f"{source.title}.", source.caption, *source.notes]).strip()
-    floats = [_float(first, caption), *(_float(p, f"{source.title}, continued.") for p in rest)]
+    # LaTeX numbers its tables itself.
+    title = re.sub(r"^(?:Table|Figure) \d+: (.)", lambda found: found[1].upper(), source.title)
+    caption = " ".join([f"{title}.", source.caption, *source.notes]).strip()
+    floats = [_float(first, caption), *(_float(p, f"{title}, continued.") for p in rest)]
     return "\n\n".join(floats)
 
 
@@ -57,8 +59,9 @@ def _float(panels: Sequence[Panel], caption: str) -> str:
             r"\centering",
             rf"\caption{{{escape(caption)}}}",
             r"\smallskip",
-            r"\scriptsize\setlength{\tabcolsep}{2pt}" if wide else r"\small",
-            "\n\\par\\medskip\n".join(map(_tabular, panels)),
+            r"\scriptsize\setlength{\tabcolsep}{3pt}" if wide else r"\footnotesize",
+            # The box keeps a panel centred even where it is wider than the text.
+            "\n\\par\\medskip\n".join(rf"\makebox[\linewidth]{{{_tabular(p)}}}" for p in panels),
             r"\end{table*}",
         ]
     )

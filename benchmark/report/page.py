@@ -1,6 +1,7 @@
 """One self-contained HTML page: no script, style, font or picture is fetched from anywhere."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -9,6 +10,8 @@ from covshift.benchmark.report import latex
 from covshift.benchmark.report.charts import Chart
 from covshift.benchmark.report.document import Row, Section, Table
 from covshift.benchmark.report.selection import RULES
+
+_NUMBER = re.compile(r"-?[\d,.]+")
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ def _cells(row: Row) -> str:
         text = f"<b>{escape(cell.text)}</b>" if cell.best else escape(cell.text)
         text += f"<small> ±{cell.error}</small>" if cell.error else ""
         text += f"<sup>{escape(cell.marks)}</sup>" if cell.marks else ""
-        value = "" if cell.value is None else f' data-v="{cell.value:.6g}"'
+        # The page sorts a plain number by its text.
+        plain = cell.value is None or _NUMBER.fullmatch(cell.text)
+        value = "" if plain else f' data-v="{cell.value:.6g}"'
         cells.append(f"<td{value}>{text}")
     return "".join(cells)

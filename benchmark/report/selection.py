@@ -82,7 +82,7 @@ def _cross_fitted(on_a: pd.DataFrame, on_b: pd.DataFrame) -> pd.DataFrame:
     """
     first, second = by_environment(on_a, "test_half_b"), by_environment(on_b, "test_half_a")
     squares = (on_a["metric"] == "rmse").to_numpy()[:, None]
-    pooled = np.where(squares, np.sqrt((first**2 + second**2) / 2), (first + second) / 2)
+    pooled = np.where(squares, np.hypot(first, second) / 2**0.5, (first + second) / 2)
     agree = on_a["trial"].to_numpy() == on_b["trial"].to_numpy()
     scores = [
         whole if same else halves[: len(whole)]

@@ -11,6 +11,9 @@ document.querySelector(".switch").addEventListener("change", ({ target }) => {
   }
 });
 
+const figure = (cell) =>
+  Number(cell.dataset.v ?? (cell.firstChild?.textContent.replaceAll(",", "").trim() || NaN));
+
 // Methods, controls and oracles are sorted apart. Cells without a figure stay last.
 function sort(heading) {
   const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
@@ -18,8 +21,9 @@ function sort(heading) {
   heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const compare = (first, second) => {
     const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
-    if (a.dataset.v && b.dataset.v) return sign * (a.dataset.v - b.dataset.v);
-    if (a.dataset.v || b.dataset.v) return a.dataset.v ? -1 : 1;
+    const [x, y] = [a, b].map(figure);
+    if (!isNaN(x) && !isNaN(y)) return sign * (x - y);
+    if (!isNaN(x) || !isNaN(y)) return isNaN(x) ? 1 : -1;
     return sign * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
   };
   for (const band of heading.closest("table").tBodies) band.append(...[...band.rows].sort(compare));
