@@ -75,6 +75,7 @@ def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> s
         [
             *[f"{BOLD} the best of the methods{controls}.{oracles}"] * bold,
             *(meaning for mark, meaning in meanings.items() if mark in used),
+            *strangers(scored),
             *power(scored),
         ]
     )
@@ -83,6 +84,16 @@ def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> s
 def significance(manifest: Manifest, lines: Sequence[Line]) -> str:
     real = any(manifest.tasks[line.task].shared_test_rows for line in lines)
     return f"{TEST}; {SHARED_ROWS}" if real else TEST
+
+
+def strangers(lines: Sequence[Line]) -> list[str]:
+    """Name the rows that stand in this model class without using its model."""
+    names = [
+        f"{line.method} ({line.own_model})" if line.own_model != line.method else line.method
+        for line in lines
+        if line.own_model not in ("", "constant")
+    ]
+    return [f"With a model of their own: {listed(names)}."] if names else []
 
 
 def power(lines: Sequence[Line]) -> list[str]:

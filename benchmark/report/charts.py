@@ -58,7 +58,7 @@ def charts(results: Results, kind: str) -> list[Chart]:
         if plots:
             title = captions.title(manifest.title, model, results)
             shown = [line for line in lines if line.task in {plot.title for plot in plots}]
-            text = f"{caption}; {captions.budget(shown)}."
+            text = " ".join([f"{caption}; {captions.budget(shown)}.", *captions.strangers(shown)])
             found.append(Chart(kind, f"{kind}-{model}-{results.rule}", title, text, plots))
     return found
 

@@ -83,7 +83,8 @@ def contest_tables(
             panels(manifest, lines, ["Gain", "p"], cells, figures_per_panel=6, absent="n/a"),
             "Gain in the worst test environment (positive is better), averaged over seeds (± "
             f"standard error of the paired differences); {captions.budget(lines)}. p: "
-            f"{captions.significance(manifest, lines)}. {captions.legend(manifest, lines, bold=False)}",
+            f"{captions.significance(manifest, lines)}. "
+            f"{captions.legend(manifest, lines, bold=False)}",
             [f"The reference is {', '.join(chosen)}."] if chosen else [],
         )
 

@@ -28,6 +28,8 @@ class Line:
     task: str
     method: str
     model: str
+    own_model: str
+    """What it fits instead of `model`, if anything."""
     role: str
     metric: str
     planned_seeds: int

@@ -97,7 +97,11 @@ def _overall(name: str, by_rule: Mapping[str, Track]) -> Table:
         f"Families: {', '.join(track.families)}. {BOLD} the leader. =: loses to the leader on no "
         "task. Collapsed: the share of selected fits that predict a near-constant. Time: processor "
         f"time for all fits.{_PARTIAL * (len(track.field) < len(track.methods))}",
-        [*captions.power(track.lines), *[f"{counted(failed, 'fit')} failed."] * bool(failed)],
+        [
+            *captions.strangers(track.lines),
+            *captions.power(track.lines),
+            *[f"{counted(failed, 'fit')} failed."] * bool(failed),
+        ],
     )
 
 

@@ -79,12 +79,16 @@ class Results:
         outcomes = {name: frame["outcome"].eq(name).to_numpy() for name in OUTCOMES}
         role, metric, reason = (frame[name].array for name in ("role", "metric", "reason"))
         environments = self._environments_by_row()
+        own_models = {(c.task, c.method, c.model): c.own_model for c in self.run.manifest.cells}
         lines = []
         for i, row in enumerate(rows):
             own = fits[row]
             with_outcome = {name: own[marks[own]] for name, marks in outcomes.items()}
             line = Line(
-                *row,
+                task=row[0],
+                method=row[1],
+                model=row[2],
+                own_model=own_models[row] or "",
                 role=role[own[0]],
                 metric=metric[own[0]],
                 planned_seeds=len(np.unique(seed[own])),

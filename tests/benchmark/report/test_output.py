@@ -2,6 +2,7 @@ import io
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -132,6 +133,13 @@ def test_table1_has_the_papers_layout_and_figures_and_fits_a_terminal(made_up, a
 def test_the_papers_linear_figures_are_never_set_beside_a_network(made_up, around):
     run = made_up({"erm": around(1)}, tasks=["sim1-r2"], models=["mlp"], published="table1")
     assert "paper" not in render(run)
+
+
+def test_a_row_that_fits_another_model_says_so(made_up, around):
+    run = made_up({"erm": around(1), "ridge": around(2)}, models=["mlp"])
+    erm, ridge = run.manifest.cells
+    manifest = replace(run.manifest, cells=[erm, replace(ridge, own_model="linear")])
+    assert "own: ridge (linear)." in prose(render(replace(run, manifest=manifest)))
 
 
 def test_tasks_with_different_metrics_say_which_is_which(made_up, around):
