@@ -52,7 +52,7 @@ def budget(lines: Sequence[Line]) -> str:
 def marks(line: Line, *, bold: bool = True) -> str:
     """The signs that `legend` explains. In a table with `bold`, the best needs no sign of a tie."""
     return (
-        "=" * (line.tied and line.seeds > 1 and not (bold and "worst" in line.best_in))
+        "=" * (line.tied and line.testable and not (bold and "worst" in line.best_in))
         + f"c{line.collapsed}" * bool(line.collapsed)
         + f"f{line.fits['failed']}" * bool(line.fits["failed"])
         + "?" * (not line.complete)
@@ -97,16 +97,16 @@ def strangers(lines: Sequence[Line]) -> list[str]:
 
 
 def power(lines: Sequence[Line]) -> list[str]:
-    """Warn where a tie only means that there are too few seeds."""
+    """Say where there are too few seeds for the test."""
     if {line.seeds for line in lines} - {0} == {1}:
         return ["One seed allows no standard error and no test."]
     tested = [line for line in lines if line.rivals]
-    short = [line for line in tested if line.seeds < seeds_needed(line.rivals)]
+    short = [line for line in tested if not line.testable]
     if not short:
         return []
     needed = min(seeds_needed(line.rivals) for line in short)
     where = f" on {listed(by_task(short))}" * (len(short) < len(tested))
-    return [f"With under {needed} seeds, no difference{where} can be significant."]
+    return [f"Ties are not marked{where}: no difference is significant with under {needed} seeds."]
 
 
 def notes(lines: Sequence[Line]) -> Iterator[str]:

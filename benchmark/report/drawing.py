@@ -144,7 +144,7 @@ def _bias(axes: Axes, plot: Plot) -> None:
         axes.plot(np.searchsorted(biases, series.x), series.y, **_curve(series))
     for series in plot.references:
         axes.plot(np.searchsorted(biases, series.x), series.y, zorder=3, **_reference(series))
-    axes.set_xticks(range(len(biases)), [f"{r:g}" for r in biases], size=5.5, rotation=45)
+    axes.set_xticks(range(len(biases)), [f"{r:g}" for r in biases], size=6.5, rotation=60)
     axes.grid(axis="y")
     if limits := _limits(plot):
         axes.set_ylim(limits)

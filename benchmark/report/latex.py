@@ -36,7 +36,7 @@ def table(source: Table) -> str:
     first, *rest = _pages(source.panels)
     # LaTeX numbers its tables itself.
     title = re.sub(r"^(?:Table|Figure) \d+: (.)", lambda found: found[1].upper(), source.title)
-    caption = " ".join([f"{title}.", source.caption, *source.notes]).strip()
+    caption = " ".join([f"{title}." * bool(title), source.caption, *source.notes]).strip()
     floats = [_float(first, caption), *(_float(p, f"{title}, continued.") for p in rest)]
     return "\n\n".join(floats)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from covshift.benchmark.metrics import METRICS
-from covshift.benchmark.report.statistics import Floats
+from covshift.benchmark.report.statistics import Floats, seeds_needed
 
 STATISTICS = ("mean", "std", "worst")
 OUTCOMES = ("done", "diverged", "failed", "skipped", "missing")
@@ -64,6 +64,11 @@ class Line:
     @property
     def ranked(self) -> bool:
         return self.complete and self.role != "oracle"
+
+    @property
+    def testable(self) -> bool:
+        """Whether it has the seeds to differ significantly from a rival. If not, a tie is void."""
+        return self.rivals > 0 and self.seeds >= seeds_needed(self.rivals)
 
     @property
     def sign(self) -> int:

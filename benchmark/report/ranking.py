@@ -111,7 +111,8 @@ def _rank_cells(track: Track) -> dict[str, Cell]:
     cells = {}
     for method, lines in track.methods.items():
         unbeaten = all(verdicts.get(line) != "loss" for line in lines)
-        cells[method] = _rank(track, method, None, unbeaten)
+        tested = any(line.testable for line in lines)
+        cells[method] = _rank(track, method, None, unbeaten and tested)
     return cells
 
 
@@ -120,8 +121,9 @@ def _families(name: str, track: Track, rule: str) -> Table:
 
     def cells(method: str, family: str) -> list[Cell]:
         lines = track.of(method, family)
+        tied = all(line.tied and line.testable for line in lines)
         tally = [sum(verdicts.get(line) == verdict for line in lines) for verdict in VERDICTS]
-        return [_rank(track, method, family, all(line.tied for line in lines)), _tally(tally)]
+        return [_rank(track, method, family, tied), _tally(tally)]
 
     columns = [Column("Method", figures=False)]
     for family, tasks in track.families.items():

@@ -2,12 +2,12 @@
 
 document.querySelector(".switch").addEventListener("change", ({ target }) => {
   for (const part of document.querySelectorAll("section")) {
-    const views = [...part.querySelectorAll("[data-rule]")];
-    const before = views.find((view) => !view.hidden)?.querySelectorAll("details");
-    for (const view of views) {
+    const folds = () => [...part.querySelectorAll("[data-rule]:not([hidden]) details")];
+    const open = folds().filter((fold) => fold.open).map((fold) => fold.firstChild.textContent);
+    for (const view of part.querySelectorAll("[data-rule]")) {
       view.hidden = view.dataset.rule !== target.value;
-      view.querySelectorAll("details").forEach((fold, i) => (fold.open = before[i]?.open));
     }
+    for (const fold of folds()) fold.open = open.includes(fold.firstChild.textContent);
   }
 });
 

@@ -58,7 +58,9 @@ def test_one_seed_shows_no_error_bar_and_no_tie(made_up, around, format):
 
 def test_a_table_says_when_its_seeds_are_too_few_to_tell_methods_apart(made_up, around):
     methods = {"a": around(1), "b": around(2)}
-    assert "under 6 seeds" in prose(render(made_up(methods, seeds=5)))
+    text = render(made_up(methods, seeds=5))
+    assert "under 6 seeds" in prose(text)
+    assert "=" not in text, "a test that cannot reject shows no tie"
     assert "significant" not in render(made_up(methods, seeds=6))
 
 
