@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from covshift.methods import LogUniform, Method, Population, Step, Tuned, tune
-from covshift.methods.exact import JITTER
+from covshift.methods.environments import given
+from covshift.methods.exact import COLLINEAR
 from covshift.methods.losses import Squared
 from covshift.methods.network import Network
 from covshift.methods.population import product
@@ -36,10 +37,11 @@ class Anchor(Method):
             return super().train(population)
         terms = torch.cat([population.x, population.y], 2).double()  # centred, so no intercept
         weight = population.weight.unsqueeze(2).double()
-        envs = self.environments(population) * weight
+        labels = given(population)
+        assert labels is not None
+        envs = labels * weight
         sums = terms @ envs.mT
         between = sums / envs.sum(-1).unsqueeze(2).clamp_min(1e-30) @ sums.mT
         gram = (terms * weight) @ terms.mT + (self.strength[..., None, None] - 1) * between
-        gram.diagonal(dim1=2, dim2=3).add_(JITTER)
-        beta = torch.linalg.solve(gram[..., :-1, :-1], gram[..., :-1, -1:]).mT
+        beta = gram[..., -1:, :-1] @ torch.linalg.pinv(gram[..., :-1, :-1], rtol=COLLINEAR)
         return Network([(beta, torch.zeros_like(beta[..., :1]))], precision="float64")

@@ -4,9 +4,10 @@ With w = u^2 scaled to mean 1 and C the weighted covariance, minimise
 
     mean_j sqrt(sum_{k != j} C_jk^2) + evenness * 2.5e-5 * mean(w^2),
 
-then fit with w. At `evenness` 1 these are the authors' constants for 1,000 rows, in a form that
-holds for any number. Columns of one feature are not decorrelated from each other. Anything beyond
-linear regression is an adaptation.
+then fit with w. `evenness` 1 gives the authors' constants, in a form that holds for any number of
+rows. Its optimum rests on a handful of rows when columns are strongly correlated, so the default is
+higher. Columns of one feature are not decorrelated from each other. Anything beyond linear
+regression is an adaptation.
 """
 
 import torch
@@ -16,6 +17,7 @@ from covshift.methods import Choice, Method, Population, Tuned, tune
 from covshift.methods.engine import Schedule, descend
 from covshift.methods.population import normalised, product
 
+EVENNESS = 1e3
 SCHEDULE = Schedule(steps=300, rate=0.1, batch_size=0)
 
 
@@ -25,7 +27,7 @@ class DWR(Method):
     label = "DWR"
     tables_only = True
 
-    evenness: Tuned = tune(1.0, Choice(0.1, 1.0, 10.0, 100.0, 1e3, 1e4))
+    evenness: Tuned = tune(EVENNESS, Choice(0.1, 1.0, 10.0, 100.0, 1e3, 1e4))
 
     def weights(self, population: Population) -> Tensor:
         return decorrelate(population, self.evenness)

@@ -3,8 +3,10 @@
 For `rounds` rounds: cluster the rows by which of `n_clusters` regressions fits them best, sparing
 the features already judged stable; then train gates under the gradient-variance penalty (weight
 `strength`, the paper's alpha) and the authors' term that holds gates open. Refit on the features
-whose gates stay open. Adaptations: both stages run least squares on 0/1 labels for classes, and an
-MLP is only the final refit.
+whose gates stay open. Where that drops none, keep the gated model, as the authors do.
+
+Adaptations for classes and MLPs: both stages stay linear least squares (on 0/1 labels), so there is
+no gated model to keep, and the refit instead drops the gates far below the widest.
 """
 
 from collections.abc import Sequence
@@ -51,8 +53,20 @@ class HRM(Method):
             network = self.select(linear, start, from_labels(labels), GROWTH**index)
             assert network.gates
             stable = network.gates.open
-        refit = self.erm().minimise(population, selected=stable > KEEP_ABOVE)
-        return replace(refit, diverged=network.diverged) if population.linear else refit
+        return replace(self.refit(population, network), diverged=network.diverged)
+
+    def refit(self, population: Population, gated: Network) -> Network:
+        assert gated.gates
+        kept, gates = gated.gates.open > KEEP_ABOVE, gated.gates.value.squeeze(2)
+        undecided = kept.all(-1, keepdim=True)
+        if not population.least_squares:
+            wide = gates > KEEP_ABOVE * gates.amax(-1, keepdim=True)
+            return self.erm().minimise(population, torch.where(undecided, wide, kept))
+        soft, hard = gated.gated()[0], self.erm().minimise(population, kept).layers[0]
+        weight, bias = (
+            torch.where(undecided[..., None], *pair) for pair in zip(soft, hard, strict=True)
+        )
+        return Network([(weight, bias)], selected=kept & ~(undecided & (gates == 0)))
 
     def select(self, population: Population, start: Tensor, envs: Tensor, growth: float) -> Network:
         gates = Gates.half_open(population, GATE_NOISE)

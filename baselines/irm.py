@@ -24,6 +24,11 @@ class _Invariance(Method):
         strength = self.strength.clamp_max(1) if step.warming_up else self.strength
         return step.mean(step.risks) + strength * self.penalty(step)
 
+    def default_schedule(self, population: Population) -> Schedule:
+        # A strong penalty magnifies a batch's noise, which misleads a wide network the most.
+        schedule = super().default_schedule(population)
+        return replace(schedule, steps=400, batch_size=2048) if population.image else schedule
+
     def schedule(self, population: Population) -> Schedule:
         schedule = super().schedule(population)
         return schedule if population.linear else replace(schedule, warm_up=schedule.steps * 2 // 5)

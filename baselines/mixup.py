@@ -58,4 +58,4 @@ class Mixup(_Mixing):
         return {} if model == "linear" and not n_classes else super().space(model, n_classes)
 
     def train(self, population: Population) -> Network:
-        return (self.erm() if population.least_squares else super()).train(population)
+        return (self.erm() if population.least_squares else self).minimise(population)

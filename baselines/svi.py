@@ -11,7 +11,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from covshift.baselines.dwr import decorrelate
+from covshift.baselines.dwr import EVENNESS, decorrelate
 from covshift.methods import Choice, Method, Population, Step, Tuned, tune
 from covshift.methods.batches import Feed
 from covshift.methods.engine import train
@@ -37,7 +37,7 @@ class SVI(Method):
 
     def reweight(self, population: Population, chosen: Tensor) -> Tensor:
         emphasis = 1 - chosen.unsqueeze(2) * chosen.unsqueeze(3)
-        return decorrelate(population, torch.ones_like(self.sparsity), emphasis)
+        return decorrelate(population, population.tensor(EVENNESS), emphasis)
 
     def train(self, population: Population) -> Network:
         linear = replace(population, hidden=())

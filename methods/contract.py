@@ -23,6 +23,9 @@ from covshift.methods.population import Population
 from covshift.methods.space import Distribution, LogUniform, Tuned, tune
 from covshift.methods.step import Step
 
+# The share of `decay` that the wider image network takes, so that one default suits both.
+IMAGE_DECAY = 0.3
+
 
 @dataclass_transform(kw_only_default=True)
 class _Declarative(type):
@@ -79,7 +82,7 @@ class Method(metaclass=_Declarative):
         slopes = torch.autograd.grad(self.objective(step).sum(), parameters, materialize_grads=True)
         if step.feed.population.linear:
             return slopes
-        decay = 2 * self.decay[..., None, None]
+        decay = self.decay[..., None, None] * (2 * IMAGE_DECAY if step.feed.population.image else 2)
         weights = {id(weight) for weight, _ in step.network.layers}
         return [
             slope.addcmul_(decay, parameter.detach()) if id(parameter) in weights else slope
@@ -127,7 +130,7 @@ class Method(metaclass=_Declarative):
 
     def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
         """What a search varies, for a model and a number of classes (0 for regression)."""
-        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        fields = dataclasses.fields(self)
         space = {f.name: f.metadata["space"] for f in fields if "space" in f.metadata}
         if (self.fixed_model or model) != "mlp":
             del space["decay"]
@@ -168,7 +171,7 @@ class Method(metaclass=_Declarative):
         for name, value in self.defaults(model).items():
             if getattr(self, name) is None:
                 setattr(method, name, value)
-        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+        for field in dataclasses.fields(self):
             if problem := _problem(field, value := getattr(method, field.name)):
                 raise ValueError(f"{self.name}: {field.name} = {value!r} {problem}")
         return method

@@ -34,7 +34,11 @@ IMAGE_MLP = Schedule(steps=1000, rate=2e-3, batch_size=512)
 
 
 def default_schedule(population: Population) -> Schedule:
-    return LINEAR if population.linear else IMAGE_MLP if population.image else TABLE_MLP
+    if population.linear or population.image:
+        return LINEAR if population.linear else IMAGE_MLP
+    # Batches grow with the table, so that a large one is still seen several times over.
+    rows = min(max(population.n_rows // 32, TABLE_MLP.batch_size), 1024)
+    return replace(TABLE_MLP, batch_size=rows)
 
 
 def descend(

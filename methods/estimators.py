@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state
@@ -41,8 +42,6 @@ class _ShiftEstimator(BaseEstimator):
 
     def _fit(self, x: np.ndarray, y: np.ndarray, n_classes: int, weight: Any, envs: Any) -> Self:
         check_consistent_length(x, envs)
-        if envs is not None:
-            envs = np.unique(np.asarray(envs).astype(str), return_inverse=True)[1].reshape(len(x))
         groups = None if self.feature_groups is None else np.asarray(self.feature_groups)
         if groups is not None and groups.shape != x.shape[1:]:
             raise ValueError(f"feature_groups needs one entry for each of {x.shape[1]} columns")
@@ -53,8 +52,12 @@ class _ShiftEstimator(BaseEstimator):
                 x[kept],
                 y[kept],
                 weight[kept],
-                envs if envs is None else envs[kept],
+                envs if envs is None else np.asarray(envs)[kept],
             )
+        if envs is not None:
+            envs = pd.factorize(np.asarray(envs).reshape(len(x)))[0]
+            if (envs < 0).any():
+                raise ValueError("envs has missing labels")
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)

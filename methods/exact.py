@@ -10,8 +10,8 @@ from covshift.methods.network import Network
 from covshift.methods.population import Population
 from covshift.methods.sample import Sample
 
-# Picks the shortest of the equally good solutions where columns are collinear.
-JITTER = 1e-10
+# Directions of less than this share of the largest variance count as collinear, and get no weight.
+COLLINEAR = 1e-12
 # scikit-learn's C for an unpenalised fit: finite, so that separable classes have a solution.
 WEAK_PRIOR = 100.0
 NEWTON_WORK = 2e8
@@ -49,11 +49,11 @@ def solve(
         if not np.isfinite(share.sum() + ridges[at]):
             solution[at] = np.nan
         elif sample.n_classes:
-            solution[at][:, used] = _logistic(sample, share, ridges[at], masks[at])
+            solution[at][:, used] = _logistic(sample, share, float(ridges[at]), masks[at])
         else:
             if trial == 0 or (weights is not None and weights.shape[1] > 1):
                 gram = _gram(sample, share)
-            solution[at][:, used] = _least_squares(gram, ridges[at], used)
+            solution[at][:, used] = _least_squares(gram, float(ridges[at]), used)
     solved = torch.as_tensor(solution, device=population.device)
     return Network([(solved[..., :-1], solved[..., -1:])], selected=selected, precision="float64")
 
@@ -74,9 +74,9 @@ def _gram(sample: Sample, share: np.ndarray) -> np.ndarray:
 
 def _least_squares(gram: np.ndarray, ridge: float, used: np.ndarray) -> np.ndarray:
     kept = np.flatnonzero(used)
-    penalty = np.full(len(kept), float(ridge) + JITTER)
+    penalty = np.full(len(kept), ridge)
     penalty[-1] = 0
-    return np.linalg.solve(gram[kept][:, kept] + np.diag(penalty), gram[kept, -1])
+    return np.linalg.lstsq(gram[kept][:, kept] + np.diag(penalty), gram[kept, -1], COLLINEAR)[0]
 
 
 def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray) -> np.ndarray:
@@ -95,7 +95,7 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
         # Newton's method is sure of rare indicators, but its cost is quadratic in the width.
         newton = len(y) * (x.shape[1] * (len(seen) - 1)) ** 2 < NEWTON_WORK
         model = LogisticRegression(
-            C=1 / (1 / WEAK_PRIOR + 2 * float(ridge) * weight.sum()),
+            C=1 / (1 / WEAK_PRIOR + 2 * ridge * weight.sum()),
             solver="newton-cholesky" if newton else "lbfgs",
             tol=1e-7 if newton else 1e-4,
             max_iter=300,

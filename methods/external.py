@@ -25,6 +25,9 @@ class External(Method):
     def __repr__(self) -> str:
         return f"{self.name}({self.get_params()})"
 
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return self.estimator.get_params(deep=deep)
 

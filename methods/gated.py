@@ -5,8 +5,10 @@ risk in the product w * z, so that z * g_e is its gradient in w. The objective i
 
     mean_e risk_e + strength * penalty + sparsity * (expected number of open gates)
 
-    mip:  sum_e sum_j mu_j * (z_j * (g_ej - mean_e g_ej))^2,  z held constant, mu clipped to [0, 1]
+    mip:  sum_e sum_j mu_j * (z_j * (g_ej - mean_e g_ej))^2,  z held constant
     irm:  mean_e sum_j (z_j * z_j * g_ej)^2
+
+In `mip`, a negative mu counts as 0 in the gradient in w, where it would reward variance.
 
 These schedules are thousands of tiny steps, where autograd would cost three times the arithmetic,
 so the gradient is written out. The tests hold it equal to autograd's on a plain loop.
@@ -48,26 +50,21 @@ def gated_gradients(step: Step, penalty: str, strength: Tensor, sparsity: Tensor
     mean_slope = (slopes * share).sum(2)
     scale = strength * z * z
     if penalty == "mip":
-        clipped = gates.value
         spread = (slopes - mean_slope.unsqueeze(2)).mul_(share.sign())
-        bend, bias_bend = step.curvature(spread * (scale * clipped).unsqueeze(2))
+        bend, bias_bend = step.curvature(spread * (scale * gates.mean.relu()).unsqueeze(2))
         slope = torch.add(mean_slope, bend, alpha=2)
         via_gate = weight * mean_slope
-        via_mean = (spread * spread).sum((2, 3)).unsqueeze(2).mul_(scale).mul_(_inside(clipped))
+        via_mean = (spread * spread).sum(2).mul_(scale).sum(2, keepdim=True)
     else:
         shared = slopes * share
         bend, bias_bend = step.curvature(shared * (scale * z * z).unsqueeze(2))
         slope = torch.add(mean_slope, bend, alpha=2)
         via_gate = (weight * slope).addcmul_((shared * slopes).sum(2), scale * z, value=4)
         via_mean = torch.zeros_like(z)
-    via_mean.addcmul_(via_gate.sum(2, keepdim=True), _inside(z))
+    inside = z.frac().ceil_()  # 1 where the gate is not clipped, so that its mean moves it
+    via_mean.addcmul_(via_gate.sum(2, keepdim=True), inside)
     score = gates.mean / gates.noise
     # Beyond the bound the density is nil, and exp takes a slow path.
     density = score.mul_(score).clamp_max_(150).mul_(-0.5).exp_()
     via_mean.addcmul_(density, sparsity / gates.noise, value=1 / math.sqrt(2 * math.pi))
     return [slope * z, (bias_slopes * share).sum(2).add_(bias_bend, alpha=2), via_mean]
-
-
-def _inside(gates: Tensor) -> Tensor:
-    """1 where a clipped gate lies strictly between 0 and 1, so that its mean moves it."""
-    return gates.frac().ceil_()

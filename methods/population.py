@@ -18,7 +18,7 @@ from covshift.methods.losses import Loss, Squared
 from covshift.methods.sample import Sample
 
 MODELS = ("linear", "mlp")
-TABLE_LAYERS = (64, 64)
+TABLE_LAYERS = (64,)
 IMAGE_LAYERS = (256, 256)
 DRAWN_AHEAD = 100
 

@@ -109,7 +109,8 @@ def _load_file(path: Path) -> ModuleType:
 
 def fingerprint(method: Method) -> str:
     """A digest of the method's own code, without comments or layout, and the engine's version."""
-    return _fingerprint(type(method.estimator if isinstance(method, External) else method))
+    cls: type = type(method.estimator if isinstance(method, External) else method)
+    return _fingerprint(cls)
 
 
 @cache

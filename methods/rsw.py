@@ -61,7 +61,9 @@ class RSW(Method):
     def default_schedule(self, population: Population) -> Schedule:
         if population.linear:
             return gated_schedule(population)
-        return replace(super().default_schedule(population), warm_up=MLP_WARM_UP)
+        schedule = replace(super().default_schedule(population), warm_up=MLP_WARM_UP)
+        # The penalty slows learning on images: validation accuracy settles only after this long.
+        return replace(schedule, steps=3000, batch_size=2048) if population.image else schedule
 
     def gradients(self, step: Step) -> Sequence[Tensor]:
         if step.network.gates is None:
