@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 from covshift.benchmark.sweep.plan import Job
 from covshift.benchmark.sweep.training import size_of
 from covshift.datasets import Split
+from covshift.methods.contract import Method
+from covshift.methods.population import MODELS
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,23 @@ class Costs:
         return Cost(guess.overhead, (seconds - guess.overhead) / fits)
 
 
+def overrides(method: Method, *hooks: str) -> bool:
+    return any(getattr(type(method), hook) is not getattr(Method, hook) for hook in hooks)
+
+
 def _guess(job: Job, shape: Shape) -> Cost:
-    steps = job.setting.get("steps", getattr(job.method, "steps", 0)) or 1000
-    cells = shape.rows * shape.columns
-    if job.task.image:
-        return Cost(0, 60)
+    method, size = job.method, shape.rows * shape.columns / 1e6
+    if job.model == "constant":
+        return Cost(0, 0.005)
+    if job.task.image and job.model == "mlp":
+        return Cost(0, 30)
+    if overrides(method, "fit"):  # trees, a search over features, or anything at all
+        return Cost(0, (5 if job.model in MODELS else 0.3) * (1 + 3 * size))
     if job.model == "mlp":
-        return Cost(1, 1)
-    if job.model == "linear":
-        return Cost(steps * 2e-4, 1e-3 + steps * cells * 2e-10)
-    return Cost(0, 0.5 + cells * 1e-6)
+        return Cost(0.5, 0.3 + shape.columns / 300 + size / 10)
+    per_fit = 0.2 + size if shape.n_classes else 0.01 + size / 2
+    if overrides(method, "train"):  # several stages
+        return Cost(0.5, 3 * per_fit)
+    if overrides(method, "objective", "gradients", "transform"):
+        return Cost(1, per_fit)
+    return Cost(0.01, per_fit / 2)

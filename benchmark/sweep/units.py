@@ -9,10 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from covshift.benchmark.sweep.costs import Cost, Shape
+from covshift.benchmark.sweep.costs import Cost, Shape, overrides
 from covshift.benchmark.sweep.plan import Job
+from covshift.benchmark.sweep.training import is_plugin
 
 UNIT_SECONDS = 40
+UNIT_FITS = 400
 UNIT_BYTES = 2**28
 RETRY_UNITS = 16
 
@@ -44,7 +46,11 @@ def pack(
     for (*_, shape, again), group in groups.items():
         overhead = max(costs[job.key].overhead for job in group)
         work = sum(costs[job.key].per_fit for job in group)
+        method = group[0].method
         count = max(
+            # A plug-in that fits by itself gains nothing from company, and may take any time.
+            len(group) if is_plugin(method) and overrides(method, "fit") else 1,
+            math.ceil(len(group) / UNIT_FITS),
             math.ceil(work / max(budget, min(overhead, UNIT_SECONDS))),
             math.ceil(len({_data(job) for job in group}) * shape.bytes / UNIT_BYTES),
             # A hang or a crash fails its whole unit. Smaller ones let the sound fits through.
