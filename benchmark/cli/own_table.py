@@ -64,7 +64,6 @@ def compare(
     from covshift.benchmark.comparison.tasks import KEYS
     from covshift.benchmark.comparison.workflow import Comparison
     from covshift.benchmark.report.formats import format_sections
-    from covshift.benchmark.report.output import render
     from covshift.benchmark.sweep.runner import Resources, estimate
 
     resources = Resources(jobs, device, cluster, time_limit)
@@ -76,12 +75,12 @@ def compare(
         print(estimate(contest.suite, out, resources))
         return
     comparison = Comparison.train(contest, out, resources)
-    print(render(comparison.run, select), flush=True)
-    print(format_sections(comparison.sections(), "text"), end="", flush=True)
+    for section in comparison.sections():
+        print(format_sections([section], "text"), flush=True)
     comparison.save(out)
-    say(f"\nThe boxplot and every table are in {out / 'report' / 'report.html'}")
+    say(f"The boxplot and every table are in {out / 'report' / 'report.html'}")
     say(f"To apply the verdict: covshift predict {shlex.quote(str(out))} NEW_FILE")
-    finish(comparison.run)
+    finish(comparison.results.run)
 
 
 def predict(
@@ -107,7 +106,7 @@ def predict(
         raise ValueError(f"--out must be a file in a folder that exists, not {out}")
     choice = Choice.load(folder)
     rows = choice.schema.read(file, Format(separator, decimal, date_order, encoding, sheet))
-    training = f"Training {choice.method} ({choice.model}) on {len(choice.data.y):,} rows."
+    training = f"Training {choice.method} on {len(choice.data.y):,} rows."
     say("\n".join(map(one_line, [*rows.notes, training])))
     text = to_csv(predictions(choice.fit(device), rows.features, choice.schema.target))
     if out:

@@ -15,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from covshift.benchmark.comparison.tasks import category_limit
 from covshift.benchmark.records import FORMAT, require_readable
+from covshift.benchmark.report.selection import signs
 from covshift.benchmark.sweep.search import configure
 from covshift.datasets.encoder import Encoder
 from covshift.datasets.table import Schema
@@ -93,6 +94,19 @@ class Choice:
         features.attrs = {}  # pandas would copy them at every step
         data = Labelled(features, rows["0"].to_numpy(), pd.Categorical(rows["1"]))
         return cls(**rows.attrs["setting"], schema=schema, data=data)
+
+
+def best_setting(fits: pd.DataFrame, rule: str) -> pd.Series:
+    """Of one row's fits, a fit whose setting leads its seed's others most, over all folds.
+
+    Seeds hold out different rows, so their raw validation scores cannot be compared.
+    """
+    setting = [fits["seed"], fits["trial"]]
+    loss = signs(fits) * fits[rule]
+    lead = loss.groupby([fits["seed"], fits["fold"]]).transform("median") - loss
+    standing = pd.DataFrame({"done": fits["outcome"] == "done", "lead": lead})
+    means = standing.groupby(setting).transform("mean")
+    return fits.loc[means.sort_values(["done", "lead"], ascending=False).index[0]]
 
 
 def _read(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:

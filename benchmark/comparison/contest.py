@@ -17,9 +17,10 @@ from covshift.methods.population import MODELS
 
 SEEDS = 3
 TRIALS = 4
+# One method of each kind, among those that are quick on tens of thousands of rows.
 LINEUP = {
-    "linear": ("erm", "dwr", "jtt", "rsw-mip", "irm", "groupdro", "vrex", "anchor"),
-    "mlp": ("erm", "groupdro", "vrex"),
+    "linear": ("erm", "jtt", "irm", "groupdro", "anchor"),
+    "mlp": ("erm", "rsw-mip", "cvar-dro", "groupdro"),
 }
 CONTROLS = ("constant", "ridge", "boosting")
 RULES = ("validation", "robust")  # those that search, and see no test row

@@ -1,6 +1,7 @@
 """What shifted in each test environment, and what that means for the methods."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from covshift.benchmark.comparison.decomposition import UNKNOWN, Decomposition, 
 from covshift.benchmark.comparison.moved import moved_features
 from covshift.benchmark.comparison.refit import HeldOut, Predicted
 from covshift.benchmark.metrics import MIN_ROWS
-from covshift.benchmark.report.document import Cell, Section, Table, decimals_for, figure
+from covshift.benchmark.report.document import Cell, Section, Table, decimals_for
 
 MIN_VALIDATION_ROWS = 10
 SHOWN = 3
@@ -22,6 +23,8 @@ MEANINGS = {
     "can address the first part at most",
     "new inputs": "the inputs lie outside the training rows, so the model extrapolates and the "
     "rise cannot be split. If a moved feature only restates the environment, --drop it",
+    "new classes": "most of the rise is from classes that no training environment holds, which no "
+    "method can predict",
     "unclear": "the loss rose, but there are too few rows to say why",
 }
 
@@ -36,7 +39,11 @@ def _diagnose(env: str, held: HeldOut) -> dict[str, object]:
     enough = len(loss_q) >= MIN_ROWS and len(loss_p) >= MIN_VALIDATION_ROWS
     parts = decompose(x_p, loss_p, x_q, loss_q) if enough else Decomposition(UNKNOWN, np.nan)
     data = held.task.data
-    train, test = (data.features.iloc[data.rows_of(e)] for e in (held.task.train_envs, (env,)))
+    train, test = data.rows_of(held.task.train_envs), data.rows_of((env,))
+    shift = parts.reading if enough else "too few rows"
+    if held.task.n_classes and parts.rise.clear:
+        unseen = np.isin(data.y[test], data.y[train], invert=True).mean()
+        shift = "new classes" if unseen > parts.rise.value / 2 else shift
     return {
         "rows": len(loss_q),
         "validation_loss": loss_p.mean(),
@@ -46,8 +53,8 @@ def _diagnose(env: str, held: HeldOut) -> dict[str, object]:
         "from_y_given_x": parts.conditional.value,
         "from_y_given_x_se": parts.conditional.error,
         "overlap": parts.overlap,
-        "shift": parts.reading if enough else "too few rows",
-        "moved": moved_features(train, test),
+        "shift": shift,
+        "moved": moved_features(data.features.iloc[train], data.features.iloc[test]),
     }
 
 
@@ -61,12 +68,7 @@ def _inputs_and_loss(predicted: Predicted) -> tuple[np.ndarray, np.ndarray]:
 
 def diagnosis_section(diagnosis: pd.DataFrame, model: str, classes: bool) -> Section:
     decimals = decimals_for(diagnosis["loss"])
-
-    def cell(value: float, error: float = np.nan) -> Cell:
-        if np.isnan(error):
-            return Cell.number(value, decimals)
-        return Cell(figure(value, decimals), value, figure(error, decimals))
-
+    cell = partial(Cell.number, decimals=decimals)
     losses = Table.of(
         f"Where the {'error rate' if classes else 'squared error'} of erm ({model}) comes from",
         [
@@ -85,8 +87,8 @@ def diagnosis_section(diagnosis: pd.DataFrame, model: str, classes: bool) -> Sec
                 Cell.number(row.rows, 0),
                 cell(row.validation_loss),
                 cell(row.loss),
-                cell(row.from_x, row.from_x_se),
-                cell(row.from_y_given_x, row.from_y_given_x_se),
+                cell(row.from_x, error=row.from_x_se),
+                cell(row.from_y_given_x, error=row.from_y_given_x_se),
                 Cell.number(row.overlap, 2),
                 row.shift,
             ]
@@ -117,7 +119,7 @@ def _first(names: list[str]) -> str:
 def _meanings(diagnosis: pd.DataFrame) -> list[str]:
     by_shift = diagnosis.sort_values("loss", ascending=False).groupby("shift", sort=False)["env"]
     found = [
-        f"In {_first(list(envs))}, {MEANINGS[shift]}."
+        f"In {_first([repr(env) for env in envs])}, {MEANINGS[shift]}."
         for shift, envs in by_shift
         if shift in MEANINGS
     ]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from covshift.benchmark.comparison.tasks import TableTask
 from covshift.benchmark.sweep.search import configure
-from covshift.benchmark.sweep.training import engine_model, load, sample_of
+from covshift.benchmark.sweep.training import load, sample_of
 from covshift.datasets import Rows
 from covshift.methods import Member, Method, fit_population
 
@@ -37,7 +37,7 @@ def refit(
     for task, pick in zip(tasks, first.itertuples(), strict=True):
         split = load(task, pick.seed)
         member = Member(configure(method, pick.params), sample_of(split, method), pick.seed)
-        (fit,) = fit_population([member], model=engine_model(pick.model), device=device)
+        (fit,) = fit_population([member], model=pick.model, device=device)
         validation = Predicted(split.validation, fit.predict(split.validation.x))
         for env, rows in split.tests.items():
             held_out[env] = HeldOut(task, validation, Predicted(rows, fit.predict(rows.x)))

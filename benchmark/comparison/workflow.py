@@ -1,9 +1,8 @@
 """`compare`: from a table to scores, a verdict, a diagnosis and a fitted pipeline."""
 
-import logging
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,22 +13,22 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from covshift.benchmark.comparison.choice import Choice
+from covshift.benchmark.comparison.choice import Choice, best_setting
 from covshift.benchmark.comparison.contest import Budget, Contest, make_contest
 from covshift.benchmark.comparison.diagnosis import diagnose, diagnosis_section
+from covshift.benchmark.comparison.ranking import ranking_section
 from covshift.benchmark.comparison.refit import HeldOut, refit
 from covshift.benchmark.comparison.tasks import scored_environments
-from covshift.benchmark.comparison.verdict import Entry, Verdict, judge, of_row
+from covshift.benchmark.comparison.verdict import Verdict, judge
 from covshift.benchmark.report.document import Section
-from covshift.benchmark.report.output import render, write_all
+from covshift.benchmark.report.formats import format_sections
+from covshift.benchmark.report.line import Line
+from covshift.benchmark.report.output import write_all
 from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import select, signs
-from covshift.benchmark.runs import Run
+from covshift.benchmark.report.selection import select
 from covshift.benchmark.sweep.runner import Resources, run_suite
 from covshift.datasets.table.files import Source
 from covshift.methods.registry import get_method
-
-log = logging.getLogger(__name__)
 
 
 def compare(
@@ -58,7 +57,6 @@ def compare(
     resources = Resources(jobs, device, cluster, time_limit)
     budget = Budget(methods, models, seeds, first_seed, trials, select)
     contest = make_contest(data, budget, {"target": target, "env": env, **options})
-    log.info("%s", contest.describe())
     with tempfile.TemporaryDirectory() if out is None else nullcontext(out) as folder:
         comparison = Comparison.train(contest, Path(folder), resources)
     if out is not None:
@@ -71,19 +69,15 @@ class Comparison:
     """The outcome of `compare`. Each part is worked out when it is first asked for."""
 
     contest: Contest
-    run: Run
-    device: str = "cpu"
-    _refits: dict[Entry, dict[str, HeldOut]] = field(default_factory=dict)
+    results: Results
+    device: str
+    _refits: dict[Line, dict[str, HeldOut]] = field(default_factory=dict)
 
     @classmethod
     def train(cls, contest: Contest, folder: Path, resources: Resources) -> "Comparison":
         Choice.forget(folder)  # or a run that stops early would leave `predict` an earlier table's
-        run = run_suite(contest.suite, folder, resources)
-        return cls(contest, run, "cpu" if resources.cluster else resources.device)
-
-    @cached_property
-    def results(self) -> Results:
-        return Results(self.run, self.contest.rule)
+        results = Results(run_suite(contest.suite, folder, resources), contest.rule)
+        return cls(contest, results, "cpu" if resources.cluster else resources.device)
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -110,42 +104,42 @@ class Comparison:
 
     @cached_property
     def choice(self) -> Choice:
-        """The verdict's method, at the setting that did best beside its fellow trials in all folds."""
-        entry, table, rule = self.verdict.chosen, self.contest.table, self.contest.rule
-        fits = of_row(self.run.frame, entry.method, entry.model)
-        fits = fits[
-            fits["outcome"].eq("done").groupby([fits["seed"], fits["trial"]]).transform("all")
-        ]
-        loss = signs(fits) * fits[rule]
-        lead = loss - loss.groupby([fits["seed"], fits["fold"]]).transform("median")
-        best = fits.iloc[
-            lead.groupby([fits["seed"], fits["trial"]]).transform("mean").argsort().iloc[0]
-        ]
+        line, table = self.verdict.chosen, self.contest.table
+        best = best_setting(self._fits(line), self.contest.rule)
         data, _ = scored_environments(table, self.contest.design.folds)
-        spec = self.contest.specs[entry.method]
-        return Choice(spec, entry.model, best["params"], int(best["seed"]), table.schema, data)
+        spec, model = self.contest.specs[line.method], best["model"]
+        return Choice(spec, model, best["params"], int(best["seed"]), table.schema, data)
 
     @cached_property
     def pipeline(self) -> Pipeline:
         """The verdict's method, trained on all labelled rows."""
         return self.choice.fit(self.device)
 
-    def sections(self) -> list[Section]:
+    def sections(self) -> Iterator[Section]:
+        """The scores, the shift and the verdict. The first is ready at once."""
+        yield ranking_section(self.results)
         classes = bool(self.contest.table.schema.classes)
-        shift = diagnosis_section(self.diagnosis, self.verdict.erm.model, classes)
-        return [shift, self.verdict.section()]
+        yield diagnosis_section(self.diagnosis, self.verdict.erm.model, classes)
+        yield Section("Verdict", [str(self.verdict)])
 
     def save(self, folder: Path) -> None:
         """Add the report, and what `predict` needs, to the run's folder."""
         self.choice.save(folder)
-        write_all(self.run, folder / "report", ["boxplot"], self.sections()[::-1])
+        scores, shift, verdict = self.sections()
+        write_all(self.results.run, folder / "report", ["boxplot"], [verdict, scores, shift])
 
-    def __str__(self) -> str:
-        return render(self.run, self.contest.rule, "text", self.sections())
+    def __repr__(self) -> str:
+        return f"{self.contest.describe()}\n{format_sections(self.sections(), 'text')}"
 
-    def _refit(self, entry: Entry) -> dict[str, HeldOut]:
-        if entry not in self._refits:
-            picks = select(of_row(self.run.frame, entry.method, entry.model), self.contest.rule)
-            method = get_method(self.contest.specs[entry.method])
-            self._refits[entry] = refit(self.contest.tasks, method, picks, self.device)
-        return self._refits[entry]
+    def _fits(self, line: Line) -> pd.DataFrame:
+        """A line's fits. One with a model of its own has the same fits in every model class."""
+        frame = self.results.run.frame
+        by_model = dict(iter(frame[frame["method"] == line.method].groupby("model")))
+        return by_model[line.model if line.model in by_model else min(by_model)]
+
+    def _refit(self, line: Line) -> dict[str, HeldOut]:
+        if line not in self._refits:
+            picks = select(self._fits(line), self.contest.rule)
+            method = get_method(self.contest.specs[line.method])
+            self._refits[line] = refit(self.contest.tasks, method, picks, self.device)
+        return self._refits[line]
