@@ -2,6 +2,7 @@
 
 The first model is ERM stopped after `first_stage` of the schedule. Two adaptations: a linear first
 model is solved outright, and regression counts the `flagged` share of largest residuals as wrong.
+The default `upweight` is low: under label noise C, one above (1 - C) / C inverts the classifier.
 """
 
 import torch
@@ -17,7 +18,7 @@ class JTT(Method):
 
     label = "JTT"
 
-    upweight: Tuned = tune(5.0, LogUniform(2, 50))
+    upweight: Tuned = tune(2.0, LogUniform(2, 50))
     first_stage: Tuned = tune(0.2, Choice(0.05, 0.2, 0.5), within=(0, 1))
     flagged: Tuned = tune(0.1, Uniform(0.05, 0.3), within=(0, 1))
 
