@@ -64,10 +64,15 @@ class Store:
         finally:
             lock.release()
 
-    def read_records(self) -> pa.Table:
+    def read_records(self, set_aside_damaged: bool = False) -> pa.Table:
         """Return one record per key, a failure only where no other attempt succeeded."""
-        tables = [table for path in self._record_files() if (table := _read(path)) is not None]
-        return distinct(pa.concat_tables([SCHEMA.empty_table(), *tables]))
+        tables = [SCHEMA.empty_table()]
+        for path in self._record_files():
+            if (table := _read(path)) is not None:
+                tables.append(table)
+            elif set_aside_damaged:
+                path.replace(path.with_suffix(".damaged"))
+        return distinct(pa.concat_tables(tables))
 
     def add(self, records: pa.Table) -> Path:
         """Save a batch of records, all of one method."""
@@ -155,8 +160,9 @@ def _digest(content: bytes) -> str:
 
 
 def _read(path: Path) -> pa.Table | None:
+    content = path.read_bytes()
     try:
-        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True)
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         version = int(file.metadata.metadata[b"covshift_format"])
         table = file.read(use_threads=False)
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):

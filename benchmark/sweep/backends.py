@@ -71,6 +71,7 @@ def dask_cluster(address: str) -> Iterator[Backend]:
     import cloudpickle
 
     try:
+        from dask import config
         from distributed import Client, KilledWorker
     except ImportError:
         raise ValueError(
@@ -102,7 +103,8 @@ def dask_cluster(address: str) -> Iterator[Backend]:
         # The surplus hides transfers, and tells an adaptive cluster that there is more to do.
         return 2 * sum(client.nthreads().values()) + 1
 
-    with client:
+    # Units carry their data on purpose, as the workers may have no other way to get it.
+    with client, config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         if not client.nthreads():
             log.warning("The scheduler has no workers yet; waiting for them.")
         try:

@@ -49,7 +49,7 @@ class Resources:
         for name in ("jobs", "time_limit"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0, not {value}")
-        if not self.cluster:
+        if not (self.cluster and self.device.startswith("cuda")):  # its workers have the GPUs
             check_device(self.device)
 
     def cores(self) -> int:
@@ -69,7 +69,7 @@ def run_suite(suite: Suite, out: str | Path, resources: Resources | None = None)
 
 def run_plan(plan: Plan, store: Store, resources: Resources) -> Run:
     """The body of `run_suite`, for a caller that holds the store's lock."""
-    batches = [store.read_records()]
+    batches = [store.read_records(set_aside_damaged=True)]
     jobs = pending(plan, batches[0])
     units = _units(jobs, batches[0], resources)
     store.write_manifest(plan.manifest)

@@ -129,7 +129,7 @@ def test_a_damaged_record_is_named_and_trained_again(tmp_path, trained, caplog):
     assert f"{path} is damaged" in caplog.text
     caplog.clear()
     load_run(tmp_path)
-    assert "damaged" not in caplog.text
+    assert caplog.text == ""
 
 
 def test_method_order_changes_nothing_and_seeds_differ(tmp_path, trained):
@@ -232,9 +232,10 @@ def test_scoring_is_unchanged_or_its_version_is_raised():
     split = replace(split, validation=replace(split.validation, envs=None))
     parts = [split.train, split.validation, *split.tests.values()]
     (fit,) = measure("rmse", split, [rows.x[None, :, 1].astype(float) for rows in parts])
-    found = np.hstack([fit[name] for name in sorted(fit) if name != "test_envs"])
-    golden = {1: print(np.round(found, 5).tolist())}
-    assert found == pytest.approx(golden[SCORING_VERSION], rel=1e-4)
+    found = np.hstack([fit["train"], fit["validation"], fit["robust"]])
+    assert (SCORING_VERSION, found) == (1, pytest.approx([1.43033, 1.73905, 2.04537], rel=1e-4))
+    found = np.hstack([fit["test_scores"], fit["test_half_a"], fit["test_errors"]])
+    assert found == pytest.approx([1.77447, 1.70189, 1.98114, 1.9097, 0.23926, 0.19531], rel=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
