@@ -19,8 +19,8 @@ def row_losses(outputs: Tensor, y: Tensor, n_classes: int) -> Tensor:
     return loss(outputs[:, 0], y, reduction="none")
 
 
-def random_weights(x: Tensor, floor: float = 0.01, gain: float = 10.0) -> Tensor:
-    bound = gain * math.sqrt(6 / (x.shape[1] + 1))
+def random_weights(x: Tensor, floor: float = 0.01) -> Tensor:
+    bound = 10 * math.sqrt(6 / (x.shape[1] + 1))
     weights = torch.sigmoid(x @ torch.empty(x.shape[1]).uniform_(-bound, bound)).clamp(min=floor)
     return weights / weights.sum()
 
@@ -89,3 +89,19 @@ def irm_objective(
         (derivative,) = torch.autograd.grad(risk, scale, create_graph=True)
         terms.append(risk + strength * derivative**2)
     return torch.stack(terms).mean()
+
+
+def fit_images(
+    model: nn.Sequential, x: Tensor, y: Tensor, strength: float, n_envs: int, steps: int
+) -> None:
+    """rsw-irm on two classes in float32, with the engine's batches, rates and warm-up."""
+    optimiser = torch.optim.Adam(model.parameters(), lr=2e-3, weight_decay=6e-4)
+    rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    for index in range(steps):
+        rows = torch.randint(len(x), (2048,))
+        hidden = model[:-1](x[rows])
+        envs = [random_weights(hidden.detach(), floor=0.1) for _ in range(n_envs)]
+        optimiser.zero_grad()
+        irm_objective(model[-1](hidden), y[rows], 2, envs, strength * (index >= 100)).backward()
+        optimiser.step()
+        rates.step()

@@ -1,0 +1,49 @@
+"""Run the benchmark's parts: `make bench`, `make bench ARGS=all`, or `ARGS="linear peers"`."""
+
+import platform
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import torch
+import typer
+from tabulate import tabulate
+from threadpoolctl import threadpool_limits
+
+from covshift.benchmark.catalogue import choose
+from covshift.benchmark.speed import breadth, engine, peers, plumbing
+from covshift.datasets import DataUnavailable
+
+USUAL = [engine.linear, engine.adult, engine.images, peers.peers]
+LONG = [
+    *(breadth.small, breadth.medium, breadth.large, breadth.scaling),
+    *(plumbing.files, plumbing.records, plumbing.workers),
+]
+PARTS = {part.__name__: part for part in (*USUAL, *LONG)}
+
+
+def main(
+    parts: Annotated[list[str] | None, typer.Argument(help=f"all, or {', '.join(PARTS)}")] = None,
+) -> None:
+    """Time covshift on one thread. Keep the machine otherwise idle."""
+    try:
+        names = [choose("part", name, [*PARTS, "all"]) for name in parts or []]
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+    chosen = PARTS.values() if "all" in names else [PARTS[name] for name in names] or USUAL
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    print(f"{platform.machine()}, Python {platform.python_version()}, torch {torch.__version__}")
+    for part in chosen:
+        print(f"\n{part.__name__}: {part.__doc__}\n", flush=True)
+        with TemporaryDirectory() as folder:
+            try:
+                rows = list(part(Path(folder)))
+            except DataUnavailable as error:
+                print(f"Skipped: {error}")
+                continue
+        print(tabulate(rows, "keys", tablefmt="github", floatfmt=".3g"), flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

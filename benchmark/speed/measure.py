@@ -1,0 +1,91 @@
+"""Clocks and made-up data for the benchmark."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+import pandas as pd
+
+from covshift.methods import Member, Sample, get_method
+
+SEED = 1000
+Row = dict[str, object]
+
+
+def seconds(call: Callable[[], object], repeat_for: float = 0) -> float:
+    """The wall time of a call; with `repeat_for`, the median of repeats that take so long in all."""
+    times: list[float] = []
+    while not times or sum(times) < repeat_for:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times))
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    gigabytes: float  # the peak of the largest process
+
+
+def command(*arguments: object) -> Usage:
+    """Run `covshift` as a user would, start-up included."""
+    program = [sys.executable, "-c", "from covshift.benchmark.cli import main; main()"]
+    with TemporaryFile() as log:
+        started = time.perf_counter()
+        process = subprocess.Popen([*program, *map(str, arguments)], stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(log.read().decode()[-2000:])
+    return Usage(elapsed, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+
+
+def versus(what: str, ours: float, other: str, theirs: float, note: str = "") -> Row:
+    return {
+        "Job": what,
+        "Seconds": ours,
+        "Beside": other,
+        "Its seconds": theirs,
+        "Times as fast": theirs / ours,
+        "Note": note,
+    }
+
+
+def made_up(rows: int, columns: int, n_classes: int = 0) -> Sample:
+    """Correlated columns, a mildly non-linear target and four environments."""
+    rng = np.random.default_rng(SEED)
+    envs = np.arange(rows) % 4
+    x = rng.standard_normal((rows, columns))
+    x[:, 1:] += 0.5 * x[:, :-1]
+    x[:, 0] += 0.3 * envs
+    y: np.ndarray = (
+        x[:, :5] @ [1, -1, 0.5, -0.5, 0.25] + x[:, 0] * x[:, 1] / 2 + rng.standard_normal(rows)
+    )
+    if n_classes:
+        y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
+    return Sample(x, y, n_classes, envs=envs)
+
+
+def save(sample: Sample, path: Path) -> Path:
+    """As a user's file, with the columns y and env."""
+    frame = pd.DataFrame(sample.x.round(4)).add_prefix("x")
+    frame = frame.assign(y=sample.y, env=np.array(list("abcd"))[sample.envs])
+    (frame.to_csv if path.suffix == ".csv" else frame.to_parquet)(path, index=False)
+    return path
+
+
+def search(name: str, sample: Sample, model: str, trials: int, **params: object) -> list[Member]:
+    """One seed's trials of a method: its default, then random draws."""
+    rng, space = np.random.default_rng(SEED), get_method(name).space(model, sample.n_classes)
+    draws = [{key: values.draw(rng) for key, values in space.items()} for _ in range(trials - 1)]
+    methods = [get_method(name).set_params(**draw | params) for draw in ({}, *draws)]
+    return [Member(method, sample, SEED) for method in methods]
