@@ -3,12 +3,16 @@
 Commands import what they need when they run, so that `--help` does not wait for torch.
 """
 
+import atexit
+import gc
 import sys
 
 import typer
 
 from covshift.benchmark.cli import lookup, own_table, sweeps
 from covshift.benchmark.cli.console import BAD_INPUT, INTERRUPTED, say, start_logging
+
+RESUMABLE = ("run", "compare", "leaderboard")
 
 app = typer.Typer(
     help="Benchmark methods that claim to survive covariate shift.",
@@ -33,13 +37,16 @@ for command in (
 
 def main(arguments: list[str] | None = None) -> None:
     start_logging()
+    atexit.register(gc.freeze)  # a last collection of torch's objects takes a quarter of a second
     try:
         app(arguments, prog_name="covshift")
     except (ValueError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        say(f"covshift: {f'{error.filename}: {error.strerror}' if named else error}")
+        if isinstance(error, OSError) and error.filename:
+            say(f"covshift: {error.filename}: {error.strerror}")
+        else:
+            say(f"covshift: {error}")
         sys.exit(BAD_INPUT)
     except SystemExit as stop:
-        if stop.code == INTERRUPTED:
+        if stop.code == INTERRUPTED and (arguments or sys.argv[1:])[0] in RESUMABLE:
             say("Stopped. Finished fits are saved: repeat the same command to resume.")
         raise

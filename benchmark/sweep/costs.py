@@ -21,7 +21,8 @@ class Shape:
 
     @classmethod
     def of(cls, split: Split) -> "Shape":
-        return cls(*split.train.x.shape, split.n_classes, size_of(split))
+        rows, columns = split.train.x.shape
+        return cls(rows, columns, split.n_classes, size_of(split))
 
 
 @dataclass(frozen=True)

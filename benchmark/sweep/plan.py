@@ -56,7 +56,8 @@ class Plan:
 
 
 def make_plan(suite: Suite) -> Plan:
-    cells, jobs = [], {}
+    cells = []
+    jobs: dict[str, Job] = {}
     for study in suite.studies:
         for entrant in study.entrants:
             for model in study.models:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from covshift.benchmark.records import Record
+from covshift.benchmark.records import Outcome, Record
 from covshift.benchmark.sweep.plan import SCORING_VERSION, Job
 from covshift.benchmark.sweep.scoring import all_rows, diagnose, measure
 from covshift.benchmark.sweep.search import configure
@@ -126,7 +126,7 @@ def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
     expected = (len(x), split.n_classes) if split.n_classes else (len(x),)
     if predictions.shape[1:] != expected:
         raise ValueError(f"predictions have shape {predictions.shape[1:]}, not {expected}")
-    finite = np.isfinite(predictions).reshape(len(trained), -1).all(1)
+    finite = np.array([np.isfinite(each).all() for each in predictions])
     predictions[~finite] = 0
     by_part = np.split(predictions, np.cumsum([len(rows) for rows in parts[:-1]]), axis=1)
     measured = measure(trained[0][0].task.metric, split, by_part)
@@ -136,7 +136,7 @@ def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
             yield job.record("done", diagnostics=found, precision=fit.precision, **scores)
         else:
             # A plug-in's NaN may be a passing fault, and only failures are tried again.
-            outcome = "failed" if is_plugin(job.method) else "diverged"
+            outcome: Outcome = "failed" if is_plugin(job.method) else "diverged"
             yield job.record(outcome, reason="its predictions are not finite")
 
 
