@@ -101,7 +101,9 @@ def decimals_for(values: Iterable[float]) -> int:
     sizes = sorted(abs(value) for value in values if math.isfinite(value) and value)
     if not sizes:
         return 3
-    return max(0, 3 - math.floor(math.log10(5 * sizes[len(sizes) // 2])))
+    typical = sizes[len(sizes) // 2]
+    # Scores on either side of 1 share their three decimals.
+    return max(0, 3 - math.floor(math.log10(typical if typical >= 1 else 5 * typical)))
 
 
 def figure(value: float, decimals: int) -> str:

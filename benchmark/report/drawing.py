@@ -57,9 +57,7 @@ def draw(chart: Chart, stamp: str) -> dict[str, bytes]:
     comment = PngImagePlugin.PngInfo()
     comment.add_text("Comment", stamp)
     # A palette makes the file a third of the size, in the repository and in the HTML page.
-    image.quantize(255, Image.Quantize.MAXCOVERAGE).save(
-        png, "png", pnginfo=comment, dpi=(DPI, DPI)
-    )
+    image.quantize(256).save(png, "png", pnginfo=comment, dpi=(DPI, DPI))
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
@@ -141,7 +139,9 @@ def _bias(axes: Axes, plot: Plot) -> None:
     """The values of r are spaced evenly, as they crowd together on a true scale."""
     biases = sorted({r for series in (*plot.series, *plot.references) for r in series.x})
     for series in plot.series:
-        axes.plot(np.searchsorted(biases, series.x), series.y, **_curve(series))
+        # Many methods end up at erm, and would hide the line that all are judged against.
+        layer = 2.5 if series.base == "erm" else 2
+        axes.plot(np.searchsorted(biases, series.x), series.y, zorder=layer, **_curve(series))
     for series in plot.references:
         axes.plot(np.searchsorted(biases, series.x), series.y, zorder=3, **_reference(series))
     axes.set_xticks(range(len(biases)), [f"{r:g}" for r in biases], size=6.5, rotation=60)
