@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -56,9 +57,23 @@ def draw(chart: Chart, stamp: str) -> dict[str, bytes]:
         figure.savefig(pdf, format="pdf", metadata={"Keywords": stamp, "CreationDate": None})
     comment = PngImagePlugin.PngInfo()
     comment.add_text("Comment", stamp)
-    # A palette makes the file a third of the size, in the repository and in the HTML page.
-    image.quantize(256).save(png, "png", pnginfo=comment, dpi=(DPI, DPI))
+    image = image.quantize(palette=_palette(chart), dither=Image.Dither.NONE)
+    image.save(png, "png", pnginfo=comment, dpi=(DPI, DPI))
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def _palette(chart: Chart) -> Image.Image:
+    """Greys, and tints of the chart's colours.
+
+    A palette cuts a PNG to a third of its size. One fitted to the pixels would shift the colours.
+    """
+    drawn = (series for plot in chart.plots for series in (*plot.series, *plot.references))
+    colours = to_rgba_array(sorted({look(series.base).colour for series in drawn}))[:, :3]
+    greys = np.linspace([0, 0, 0], [1, 1, 1], 24)
+    tints = np.linspace(colours, 1, min(12, (256 - len(greys)) // len(colours)), endpoint=False)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette((255 * np.vstack([greys, *tints])).round().astype(np.uint8).tobytes())
+    return palette
 
 
 def _figure(chart: Chart) -> Figure:

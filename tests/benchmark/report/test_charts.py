@@ -1,9 +1,11 @@
+import io
 import itertools
 
 import numpy as np
 import pytest
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
 
 from covshift.benchmark.manifest import TaskInfo
 from covshift.benchmark.report import drawing
@@ -87,6 +89,14 @@ def test_labels_are_plain_text_inside_the_figure_and_clear_of_each_other(made_up
     boxes = [label.get_window_extent() for label in labels]
     assert all(figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1) for box in boxes)
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_the_png_keeps_each_methods_exact_colour(made_up, around):
+    methods = {name: around(1 + i / 10) for i, name in enumerate(["mixup", "dro", "my-own"])}
+    (chart,) = charts(Results(made_up(methods, seeds=1)), "boxplot")
+    image = Image.open(io.BytesIO(drawing.draw(chart, "stamp")["png"])).convert("RGB")
+    shown = {"#{:02X}{:02X}{:02X}".format(*colour) for _, colour in image.getcolors()}
+    assert {"#FFFFFF", *(look(name).colour for name in methods)} <= shown
 
 
 def test_a_far_off_score_is_noted_instead_of_flattening_the_plot(made_up, around):
