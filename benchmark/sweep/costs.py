@@ -10,6 +10,7 @@ from covshift.benchmark.sweep.training import size_of
 from covshift.datasets import Split
 from covshift.methods.contract import Method
 from covshift.methods.population import MODELS
+from covshift.methods.rsw import RSW
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,11 @@ def _guess(job: Job, shape: Shape) -> Cost:
         return Cost(0, (5 if job.model in MODELS else 0.3) * (1 + 3 * size))
     if job.model == "mlp":
         return Cost(0.5, 0.3 + shape.columns / 300 + size / 10)
-    per_fit = 0.2 + size if shape.n_classes else 0.01 + size / 2
+    per_fit = (0.05 if shape.n_classes else 0.008) + size / 8
+    if isinstance(method, RSW):  # a long schedule, with new weights at each step
+        return Cost(1.5, (7 if shape.n_classes else 3) * per_fit)
     if overrides(method, "train"):  # several stages
-        return Cost(0.5, 3 * per_fit)
+        return Cost(0.5, 2 * per_fit)
     if overrides(method, "objective", "gradients", "transform"):
         return Cost(1, per_fit)
     return Cost(0.01, per_fit / 2)
