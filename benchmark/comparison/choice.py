@@ -4,6 +4,7 @@ Both go into one Parquet file, the setting as JSON in its metadata, so nothing i
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -48,7 +49,7 @@ class Choice:
             random_state=self.seed,
             device=device,
         )
-        y = np.array(classes)[data.y] if classes else data.y
+        y = _labels(classes)[data.y] if classes else data.y
         envs = data.env.codes if method.needs_envs else None
         estimator.fit(encoder.transform(data.features), y, envs=envs)
         reader = FunctionTransformer(_read, kw_args={"schema": self.schema})
@@ -107,6 +108,12 @@ def best_setting(fits: pd.DataFrame, rule: str) -> pd.Series:
     standing = pd.DataFrame({"done": fits["outcome"] == "done", "lead": lead})
     means = standing.groupby(setting).transform("mean")
     return fits.loc[means.sort_values(["done", "lead"], ascending=False).index[0]]
+
+
+def _labels(classes: Sequence[object]) -> np.ndarray:
+    """scikit-learn takes no fractions as classes, so 2.5 stars become "2.5"."""
+    labels = np.array(classes)
+    return labels.astype(str) if labels.dtype.kind == "f" and (labels % 1).any() else labels
 
 
 def _read(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from covshift.datasets.table.files import Source
 from covshift.methods.population import MODELS
 
 SEEDS = 3
-TRIALS = 4
+TRIALS = 3
 # One method of each kind, among those that are quick on tens of thousands of rows.
 LINEUP = {
     "linear": ("erm", "jtt", "irm", "groupdro", "anchor"),

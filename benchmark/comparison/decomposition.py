@@ -19,7 +19,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, Ridge
 
 MIN_OVERLAP = 0.1
-MAX_ROWS = 3000  # of each side, for the two models
+MAX_ROWS = 5000  # of each side, for the two models
 TREES = {"max_iter": 50, "learning_rate": 0.12, "max_leaf_nodes": 8, "max_bins": 63}
 
 

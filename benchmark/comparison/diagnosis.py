@@ -1,7 +1,6 @@
 """What shifted in each test environment, and what that means for the methods."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ MEANINGS = {
     "rise cannot be split. If a moved feature only restates the environment, --drop it",
     "new classes": "most of the rise is from classes that no training environment holds, which no "
     "method can predict",
-    "unclear": "the loss rose, but there are too few rows to say why",
+    "unclear": "the loss rose, but its split is within the noise",
 }
 
 
@@ -67,10 +66,17 @@ def _inputs_and_loss(predicted: Predicted) -> tuple[np.ndarray, np.ndarray]:
 
 
 def diagnosis_section(diagnosis: pd.DataFrame, model: str, classes: bool) -> Section:
-    decimals = decimals_for(diagnosis["loss"])
-    cell = partial(Cell.number, decimals=decimals)
+    # Squared prices would fill the table with digits.
+    power = 3 * int(np.log10(diagnosis["loss"].median() or 1) / 3)
+    unit = 10.0**power
+    decimals = decimals_for(diagnosis["loss"] / unit)
+
+    def cell(value: float, error: float = np.nan) -> Cell:
+        return Cell.number(value / unit, decimals, error=error / unit)
+
     losses = Table.of(
-        f"Where the {'error rate' if classes else 'squared error'} of erm ({model}) comes from",
+        f"Where the {'error rate' if classes else 'squared error'} of erm ({model}) comes from"
+        + f", in units of 1e{power}" * bool(power),
         [
             "Environment",
             "Rows",

@@ -38,14 +38,14 @@ def ranking_section(results: Results) -> Section:
         return [line.method, line.model, *scores, worst_environment(line), _remark(line)]
 
     table = Table.of(
-        "",
+        results.run.manifest.title,
         ["Method", "Model", *map(str.capitalize, STATISTICS), "Worst in", "Note"],
         map(row, lines),
         f"{captions.averaged(results.run.manifest, lines, STATISTICS)} Selection rule "
         f"{results.rule}: {RULES[results.rule]}. Rows are in order of the worst case, and their "
         "models differ.",
     )
-    return Section(results.run.manifest.title, [table, *captions.notes(lines)])
+    return Section("All methods", [table, *captions.notes(lines)])
 
 
 def _remark(line: Line) -> str:

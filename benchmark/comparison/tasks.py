@@ -184,6 +184,10 @@ def _require_trainable(task: TableTask) -> None:
         fault = f"leaves {len(rows)} rows to train on, and {MIN_TRAINING_ROWS} are needed"
     elif np.ptp(task.data.y[rows]) == 0:
         fault = "leaves training rows that all have the same target"
+    elif not (task.data.features.iloc[rows].nunique(dropna=False) > 1).any():
+        fault = "leaves training rows in which no feature varies"
+    elif not len(task.load(seed=0).validation):
+        fault = "leaves too few rows of each class and environment to validate on"
     else:
         return
     raise ValueError(

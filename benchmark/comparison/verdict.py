@@ -53,7 +53,7 @@ class Verdict:
         if not self.gain > 0:
             return f"Nothing beats ERM here. {use}."
         gain = figure(self.gain, decimals)
-        gain += "" if metric.higher_is_better else f" ({self.gain / erm.loss():.0%})"
+        gain += "" if metric.higher_is_better else f" ({self.gain / erm.loss():.1%})"
         noise = (
             f"the noise of {figure(self.noise, decimals)}, which allows for seeds, for the test "
             f"rows' luck and for picking the best of {counted(len(self.rivals), 'rival')}"

@@ -82,6 +82,18 @@ def test_a_class_that_only_the_test_environment_holds_is_named_and_still_predict
     assert set(result.pipeline.predict(frame)) == {"high", "low", "top"}
 
 
+@pytest.mark.parametrize(
+    ("labels", "predicted"),
+    [((-1, 1), (-1, 1)), ((False, True), (False, True)), ((0.5, 2.5), ("0.5", "2.5"))],
+)
+def test_the_pipeline_answers_in_the_targets_own_labels(labels, predicted):
+    frame = houses(n=300)
+    frame["price"] = np.array(labels)[1 * (frame["price"] > 2)]
+    result = compare(frame, "price", "city", task="classification", methods="erm", **QUICK)
+    new = pd.DataFrame({"size": [-4, 6], "kind": "flat"})
+    assert tuple(result.pipeline.predict(new)) == predicted
+
+
 def test_test_rows_change_neither_the_fits_nor_the_choice_of_trial():
     frame = houses()
     noisy = frame.copy()
