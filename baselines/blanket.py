@@ -1,0 +1,5 @@
+"""Registers `blanket`, which lives in `covshift.methods.blanket`."""
+
+from covshift.methods.blanket import Blanket
+
+__all__ = ["Blanket"]

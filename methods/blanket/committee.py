@@ -1,0 +1,75 @@
+"""Refit the chosen features several times: to average over, and to score honestly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covshift.methods.blanket.growth import FIRST_UNITS, Grower
+from covshift.methods.blanket.network import Floats, Network, with_constant
+from covshift.methods.blanket.problem import Problem
+from covshift.methods.blanket.training import Trained, train
+from covshift.methods.fit import probabilities
+from covshift.methods.sample import Sample
+
+SATURATING = (1, 1, 1, 1, 0.5, 0.5, 0)  # each refit's share of tanh units
+TIE = 10.0  # nats
+# Ramps keep rising beyond the training rows, so a model with any must fit better by this much.
+RAMP_HANDICAP = 5.0
+
+
+@dataclass(frozen=True)
+class Committee:
+    """Each output is the median of its networks. Several classes are each set against the rest."""
+
+    networks: list[list[Network]]  # [output][member]
+    x_mean: Floats
+    x_scale: Floats
+    y_mean: float
+    y_scale: float
+    classifies: bool
+
+    def __call__(self, x: np.ndarray) -> Floats:
+        inputs = with_constant((x - self.x_mean) / self.x_scale)
+        medians = [np.median([net(inputs) for net in nets], axis=0) for nets in self.networks]
+        return self.predictions(np.column_stack(medians))
+
+    def predictions(self, outputs: Floats) -> Floats:
+        """Outputs [row, output] in the target's units, or as probabilities."""
+        if not self.classifies:
+            return outputs[:, 0] * self.y_scale + self.y_mean
+        return probabilities(outputs if outputs.shape[1] == 1 else -np.logaddexp(0, -outputs))
+
+
+def convene(
+    sample: Sample, problems: list[Problem], found: list[Trained], rng: np.random.Generator
+) -> tuple[Committee, Floats]:
+    """The committee, and a prediction for each of the problems' rows from a refit without it."""
+    refits = [_refit(best, problem, rng) for best, problem in zip(found, problems, strict=True)]
+    scaling = sample.x_mean, sample.x_scale, sample.y_mean, sample.y_scale
+    committee = Committee([networks for networks, _ in refits], *scaling, sample.n_classes > 0)
+    return committee, committee.predictions(np.column_stack([outputs for _, outputs in refits]))
+
+
+def _refit(
+    best: Trained, problem: Problem, rng: np.random.Generator
+) -> tuple[list[Network], Floats]:
+    """Networks that tie on the training rows, and held-out outputs.
+
+    The search has bent `best` to its rows, so its own leave-one-out outputs flatter it. Each refit
+    starts from new random units, which first imitate `best` so as to land in the same basin.
+    """
+    network = best.network
+    if not network.units:
+        return [network], best.left_out
+    features, hidden = map(problem.features_of, (network.columns, network.hidden))
+    units = max(FIRST_UNITS, network.units + 2)
+    members, held_out = [best], np.empty(len(problem.y))
+    for fold, share in enumerate(SATURATING):
+        held = np.arange(len(problem.y)) % len(SATURATING) == fold
+        rest = problem.on(np.flatnonzero(~held))
+        pupil = Grower(rest.imitating(network), features, rng).afresh(hidden, share, units, 15)
+        refit = Grower(rest, features, rng).adopt(pupil.network).network
+        held_out[held] = refit(problem.x[:, held])
+        members.append(train(refit, problem, sparse=True))
+    costs = np.array([m.cost + RAMP_HANDICAP * (not m.network.saturates.all()) for m in members])
+    return [members[i].network for i in np.flatnonzero(costs <= costs.min() + TIE)], held_out

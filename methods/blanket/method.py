@@ -1,0 +1,68 @@
+"""Blanket: predict from the smallest set of features that predicts the target as well as any.
+
+Under covariate shift P(y | x) stays the same, and it depends only on the target's Markov blanket.
+A rigid model also leans on proxies, features that selection has tied to the outcome; a model that
+really fits has no use for them. docs/blanket.md gives the recipe and its limits.
+"""
+
+from dataclasses import replace
+from importlib import import_module
+from typing import ClassVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from covshift.methods.blanket.blend import blended
+from covshift.methods.blanket.committee import convene
+from covshift.methods.blanket.network import Indices, with_constant
+from covshift.methods.blanket.problem import Problem
+from covshift.methods.blanket.search import search
+from covshift.methods.contract import Method
+from covshift.methods.fit import Fit
+from covshift.methods.population import Population
+from covshift.methods.sample import Sample
+from covshift.methods.space import Distribution
+from covshift.methods.sweep import Member
+
+SEARCHED_ROWS = 20_000
+
+
+class Blanket(Method):
+    """Tunes itself on the training rows. The features it chooses do not depend on the model."""
+
+    tables_only: ClassVar[bool] = True
+
+    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
+        return {}
+
+    def fit(self, population: Population) -> list[Fit]:
+        import_module("scipy.linalg")  # the limit below reaches only libraries that are loaded
+        masks, fits = [], []
+        for index, rng in enumerate(population.rngs("blanket")):
+            sample = population.samples[index]
+            rows = rng.permutation(np.flatnonzero(sample.share))[:SEARCHED_ROWS]
+            problems = _problems(sample, rows)
+            # The matrices are too small for threads to help, and their rounding steers the search.
+            with threadpool_limits(1, "blas"):
+                found = [search(problem, rng) for problem in problems]
+                used = np.concatenate([best.network.columns for best in found]) - 1
+                masks.append(selected := np.isin(sample.groups, sample.groups[used]))
+                if population.linear:
+                    continue
+                committee, held_out = convene(sample, problems, found, rng)
+            for decay in self.decay[index].tolist():
+                erm = Member(replace(self.erm(), decay=decay), sample, population.seeds[index])
+                predict = blended(committee, held_out, rows, selected, erm, population.device)
+                fits.append(Fit(predict, selected=selected, precision="float64"))
+        if population.linear:
+            return self.minimise(population, population.stack(masks).bool()).fits(population)
+        return fits
+
+
+def _problems(sample: Sample, rows: Indices) -> list[Problem]:
+    """One for a number or two classes, else one a class; the blanket is the union of theirs."""
+    x = with_constant((sample.x[rows] - sample.x_mean) / sample.x_scale)
+    feature, share = np.append(0, sample.groups + 1), sample.share[rows]
+    # Unequal weights are worth fewer rows (Kish's effective size), whatever their scale.
+    weight = share * share.sum() / (share @ share)
+    return [Problem(x, feature, y[rows], weight, sample.n_classes > 0) for y in sample.targets]

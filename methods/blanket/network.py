@@ -1,0 +1,112 @@
+"""The flexible model: a linear part plus one small hidden layer, each with its own inputs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Network:
+    """output = coef . x[linear] + heads . activation(inner' x[hidden]).
+
+    Inputs are [columns, rows] and column 0 is the constant 1, which both parts always hold.
+    """
+
+    linear: Indices  # sorted columns of the linear part
+    hidden: Indices  # sorted columns that the hidden layer reads
+    saturates: Mask  # [units] tanh if true, else a smooth ramp
+    weights: Floats  # coef [linear], heads [units] and inner [hidden, units], end to end
+
+    @classmethod
+    def empty(cls) -> Network:
+        """The model that answers 0."""
+        constant = np.zeros(1, np.intp)
+        return cls(constant, constant, np.zeros(0, bool), np.zeros(1))
+
+    @property
+    def units(self) -> int:
+        return len(self.saturates)
+
+    @property
+    def columns(self) -> Indices:
+        """The columns that it reads, without the constant."""
+        return np.union1d(self.linear, self.hidden)[1:]
+
+    def split(self, flat: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Views of anything laid out like `weights`: its coef, heads and inner parts."""
+        a, b = len(self.linear), len(self.linear) + self.units
+        return flat[:a], flat[a:b], flat[b:].reshape(len(self.hidden), self.units)
+
+    def activations(self, x: Floats) -> tuple[Floats, Floats]:
+        """Each unit's value and slope, [units, rows]."""
+        value = self.split(self.weights)[2].T @ x[self.hidden]
+        slope = np.empty_like(value)
+        step = np.tanh(value[self.saturates])
+        value[self.saturates], slope[self.saturates] = step, 1 - step * step
+        z = value[~self.saturates]
+        root = np.sqrt(1 + z * z)
+        ramp = (z + root) / 2
+        value[~self.saturates], slope[~self.saturates] = ramp, ramp / root
+        return value, slope
+
+    def __call__(self, x: Floats) -> Floats:
+        coef, heads, _ = self.split(self.weights)
+        return coef @ x[self.linear] + heads @ self.activations(x)[0]
+
+    def jacobian(self, x: Floats) -> Floats:
+        """The output's derivative by each weight, [weights, rows]."""
+        heads = self.split(self.weights)[1]
+        value, slope = self.activations(x)
+        out = np.empty((len(self.weights), x.shape[1]))
+        a, b = len(self.linear), len(self.linear) + self.units
+        out[:a], out[a:b] = x[self.linear], value
+        inner = out[b:].reshape(len(self.hidden), *slope.shape)
+        np.multiply(x[self.hidden, None], heads[:, None] * slope, out=inner)
+        return out
+
+    def curvature(self, x: Floats) -> Floats:
+        """How far from linear each column's effect is: the variance of its slope, [columns]."""
+        _, heads, inner = self.split(self.weights)
+        out = np.zeros(len(x))
+        out[self.hidden] = ((inner * heads) @ self.activations(x)[1]).var(axis=1)
+        return out
+
+    def rewired(self, linear: Indices, hidden: Indices) -> Network:
+        """This network on other columns; a new column starts with no effect."""
+        linear, hidden = np.union1d(0, linear), np.union1d(0, hidden)
+        coef, heads, inner = self.split(self.weights)
+        weights = (_moved(coef, self.linear, linear), heads, _moved(inner, self.hidden, hidden))
+        return Network(linear, hidden, self.saturates, np.concatenate(weights, axis=None))
+
+    def grown(self, saturates: Mask, rng: np.random.Generator) -> Network:
+        """This network with further random units, which barely change its output."""
+        coef, heads, inner = self.split(self.weights)
+        new = rng.normal(size=(len(self.hidden), len(saturates))) / np.sqrt(len(self.hidden))
+        new[0] = rng.normal(scale=0.5, size=len(saturates))
+        weights = (
+            coef,
+            heads,
+            rng.normal(scale=0.03, size=len(saturates)),
+            np.hstack([inner, new]),
+        )
+        kinds = np.concatenate([self.saturates, saturates])
+        return Network(self.linear, self.hidden, kinds, np.concatenate(weights, axis=None))
+
+
+def with_constant(x: np.ndarray) -> Floats:
+    """Rows [row, column] as a network reads them: [1 + column, row]."""
+    return np.ascontiguousarray(np.vstack([np.ones(len(x)), x.T]))
+
+
+def _moved(values: Floats, old: Indices, new: Indices) -> Floats:
+    out = np.zeros((len(new), *values.shape[1:]))
+    _, source, target = np.intersect1d(old, new, assume_unique=True, return_indices=True)
+    out[target] = values[source]
+    return out
