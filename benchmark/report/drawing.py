@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image, PngImagePlugin
 
 from covshift.benchmark.report.charts import Chart, Plot, Series
@@ -138,16 +138,16 @@ def _stack(axes: Axes, plot: Plot) -> None:
     axes.set_yticks(range(len(plot.series)), [_short(series.label, 28) for series in plot.series])
     axes.set_ylim(max(1, len(plot.series)) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
-    axes.xaxis.set(
-        major_locator=MaxNLocator("auto", steps=[1, 2, 5, 10]), major_formatter="{x:,.10g}"
-    )
-    axes.grid(axis="x")
     if limits := _limits(plot):
         axes.set_xlim(limits)
         for position, series in enumerate(plot.series):
             if max(series.y) > limits[1]:
                 label = f"to {max(series.y):.3g} →"
                 axes.text(limits[1], position, label, ha="right", va="center", size=6, bbox=_PATCH)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+    # Written out, labels such as 300,000 would run into each other.
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if axes.get_xlim()[1] > 1e4 else "{x:g}")
+    axes.grid(axis="x")
 
 
 def _bias(axes: Axes, plot: Plot) -> None:
