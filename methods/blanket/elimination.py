@@ -19,10 +19,9 @@ SLACK = 6.0  # nats that the other features may cost together, since many small 
 
 def eliminate(best: Trained, problem: Problem) -> Trained:
     """Try the feature that seems least needed first, and refit before believing it."""
-    rows = problem.weight.sum()
     strength = association(problem)
-    suspicion = SUSPICION * rows * np.maximum(strength - np.median(strength[1:]), 0)
-    budget, slack = TOLERANCE * rows, SLACK
+    suspicion = SUSPICION * problem.rows * np.maximum(strength - np.median(strength[1:]), 0)
+    budget, slack = TOLERANCE * problem.rows, SLACK
     tried: list[int] = []
     while len(features := problem.features_of(best.network.columns)):
         # The best of many useless features looks useful by chance, the more so the fewer are real.

@@ -10,7 +10,7 @@ from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.screening import entanglement, per_feature, promise
 from covshift.methods.blanket.training import Trained, train
 
-WIDE, NARROW = 24, 6  # hidden columns at the start
+WIDE, NARROW, TANGLED = 24, 6, 4  # hidden columns at the start
 FIRST_UNITS = 8
 MAX_INNER_WEIGHTS = 256  # a step costs the square of the number of weights
 PROGRESS = 3.0  # nats; a round that gains less has stalled
@@ -31,8 +31,8 @@ class Grower:
         problem = self.problem
         line = self.adopt(Network.empty())
         promising = promise(problem, line.network)
-        tangled = entanglement(problem, problem.columns_of(self.features), NARROW - 2)
-        tangled = self._top(tangled, NARROW - 2)
+        masked = entanglement(problem, problem.columns_of(self.features), TANGLED)
+        tangled = self._top(masked, TANGLED)
         starts = [
             (self._top(promising, WIDE), 0.5),
             (self._top(promising, NARROW), 0.25),

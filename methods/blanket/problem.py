@@ -24,6 +24,15 @@ class Problem:
     def features(self) -> Indices:
         return np.setdiff1d(self.feature, 0)
 
+    @property
+    def rows(self) -> float:
+        return float(self.weight.sum())
+
+    @property
+    def flattery(self) -> float:
+        """The nats that a useless column gains by being chosen: more where columns rival rows."""
+        return float(0.5 + np.log(len(self.x)) * min(len(self.x) / self.rows, 1) ** 2)
+
     def columns_of(self, features: Indices) -> Indices:
         return np.flatnonzero(np.isin(self.feature, features))
 
@@ -50,13 +59,13 @@ class Problem:
         """The deviance that is worth half a nat: for a number, the variance of its noise."""
         if self.binary:
             return 1.0
-        return self.deviance(output) / max(self.weight.sum() - parameters, 1) + MIN_NOISE
+        return self.deviance(output) / max(self.rows - parameters, 1) + MIN_NOISE
 
     def nats(self, output: Floats) -> float:
         """The negative log-likelihood, up to a constant."""
         if self.binary:
             return self.deviance(output) / 2
-        return float(self.weight.sum() / 2 * np.log(self.noise(output, 0)))
+        return float(self.rows / 2 * np.log(self.noise(output, 0)))
 
     def working(self, output: Floats) -> tuple[Floats, Floats]:
         """Row scales and scaled residuals of the least squares that Newton's step solves."""

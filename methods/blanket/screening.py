@@ -1,4 +1,4 @@
-"""Cheap scores that say which features to try first. Each returns one number per feature."""
+"""Cheap linear algebra that says which features to try first."""
 
 from __future__ import annotations
 
@@ -6,6 +6,23 @@ import numpy as np
 
 from covshift.methods.blanket.network import Floats, Indices, Network
 from covshift.methods.blanket.problem import Problem
+
+
+def shortlist(problem: Problem) -> Indices:
+    """All features or, where they could interpolate the rows, a linear forward selection."""
+    if len(problem.x) <= problem.rows / 2:
+        return problem.features
+    x, residual = _unit(problem.x, problem), _unit(problem.y, problem)
+    chosen = np.zeros(0, np.intp)
+    while len(problem.columns_of(chosen)) < problem.rows / 5 + 1:
+        gains = np.bincount(problem.feature, (x @ residual) ** 2 / ((x * x).sum(axis=1) + 1e-6))
+        gains[chosen] = 0
+        if gains.max() < 1e-12:
+            break
+        chosen = np.union1d(chosen, gains.argmax())
+        basis = _basis(x[problem.feature == gains.argmax()])
+        x -= x @ basis.T @ basis
+    return chosen
 
 
 def association(problem: Problem) -> Floats:

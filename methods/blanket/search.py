@@ -4,9 +4,9 @@ import numpy as np
 
 from covshift.methods.blanket.elimination import eliminate
 from covshift.methods.blanket.growth import Grower, by_cost
-from covshift.methods.blanket.network import Network
+from covshift.methods.blanket.network import Indices, Network
 from covshift.methods.blanket.problem import Problem
-from covshift.methods.blanket.screening import association
+from covshift.methods.blanket.screening import association, shortlist
 from covshift.methods.blanket.training import WARM_STEPS, Trained, train
 
 BARRED = (1, 2, 3, 4, 6)  # how many of the likeliest proxies each restart does without
@@ -16,26 +16,27 @@ EXPLORED_ROWS = 2000  # the first ones, which are in random order
 
 def search(problem: Problem, rng: np.random.Generator) -> Trained:
     """A network on the smallest set of features that predicts as well as any."""
-    grower = Grower(problem, problem.features, rng)
-    best = _explore(problem.on(np.arange(len(problem.y))[:EXPLORED_ROWS]), rng)
+    features = shortlist(problem)
+    grower = Grower(problem, features, rng)
+    best = _explore(problem.on(np.arange(len(problem.y))[:EXPLORED_ROWS]), features, rng)
     if len(problem.y) > EXPLORED_ROWS:
         best = grower.adopt(best.network)
     best = grower.improve(best, rounds=10, patience=3)
     return eliminate(best, problem)
 
 
-def _explore(problem: Problem, rng: np.random.Generator) -> Trained:
+def _explore(problem: Problem, features: Indices, rng: np.random.Generator) -> Trained:
     """The best model over restarts that bar the likeliest proxies at first.
 
     A proxy is a nearly noiseless reading of the outcome. So each restart first imitates a linear
     model that has the proxies, which shows the outcome's shape far more clearly than the target
     does. Only then does it learn the target, and last it may take the barred features back.
     """
-    free = Grower(problem, problem.features, rng)
+    free = Grower(problem, features, rng)
     found = [free.improve(free.start(), rounds=8, patience=2)]
     strength = association(problem)
-    ranked = problem.features[np.argsort(-strength[problem.features], kind="stable")]
-    line = Network.empty().rewired(np.arange(len(problem.x)), np.zeros(0, np.intp))
+    ranked = features[np.argsort(-strength[features], kind="stable")]
+    line = Network.empty().rewired(problem.columns_of(features), features[:0])
     lesson = problem.imitating(train(line, problem, WARM_STEPS).network)
     for count in BARRED:
         if count >= len(ranked) or strength[ranked[count - 1]] < MIN_ASSOCIATION:

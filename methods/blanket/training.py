@@ -28,12 +28,14 @@ class Trained:
     loss: float  # approximate leave-one-out negative log-likelihood, summed over rows
     covariance: Floats  # of the weights, by Laplace's approximation
     left_out: Floats  # [rows] the output for each row, had it been left out
+    flattery: float  # see `Problem.flattery`
 
     @property
     def cost(self) -> float:
         """The loss, plus about what choosing the columns and units on these rows flatters it by."""
         network = self.network
-        return self.loss + (len(network.columns) + network.units) / 2 + 1.5 * len(network.hidden)
+        choices = len(network.columns) + network.units + 3 * len(network.hidden)
+        return self.loss + self.flattery * choices
 
 
 def train(network: Network, problem: Problem, steps: int = 40, sparse: bool = False) -> Trained:
@@ -71,7 +73,7 @@ def train(network: Network, problem: Problem, steps: int = 40, sparse: bool = Fa
             new_output = moved(problem.x)
             after = problem.deviance(new_output) + ridge @ moved.weights**2
             if not failed and after <= before:
-                network, output, gain = moved, new_output, (before - after) / noise
+                network, output, gain = moved, new_output, float(before - after) / noise
                 damping = max(damping / 3, 1e-6)
                 break
             damping = min(damping * 4, 1e8)
@@ -149,4 +151,6 @@ def _assessed(
     root = _inverse_root(scaled @ scaled.T, ridge)
     leverage = np.minimum(((root @ scaled) ** 2).sum(axis=0), 1 - 1e-6)
     left_out = output - leverage / (1 - leverage) * residual / problem.working(output)[0]
-    return Trained(network, problem.nats(left_out), noise * root.T @ root, left_out)
+    return Trained(
+        network, problem.nats(left_out), noise * root.T @ root, left_out, problem.flattery
+    )
