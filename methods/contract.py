@@ -108,13 +108,13 @@ class Method(metaclass=_Declarative):
     def minimise(self, population: Population, selected: Tensor | None = None) -> Network:
         """Put the hooks together, on the `selected` columns [seed, trial, column] or on all."""
         weights = self.weights(population)
-        if population.linear and not self._overrides("objective", "gradients", "transform"):
+        if population.linear and not self.overrides("objective", "gradients", "transform"):
             network = solve(population, weights, selected=selected)
         else:
             schedule = self.schedule(population)
             feed = Feed(population, weights, self.environments(population), schedule.batch_size)
             start = replace(self.start(population), selected=selected)
-            transform = self.transform if self._overrides("transform") else None
+            transform = self.transform if self.overrides("transform") else None
             network = engine.train(start, feed, schedule, self.gradients, transform)
         if weights is not None:
             network.diagnostics["ess"] = weights.sum(-1).square() / weights.square().sum(-1)
@@ -186,7 +186,8 @@ class Method(metaclass=_Declarative):
             and _is_number(value)
         }
 
-    def _overrides(self, *hooks: str) -> bool:
+    def overrides(self, *hooks: str) -> bool:
+        """Whether this method departs from ERM in any of these hooks."""
         return any(getattr(type(self), hook) is not getattr(Method, hook) for hook in hooks)
 
 

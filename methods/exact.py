@@ -12,8 +12,6 @@ from covshift.methods.sample import Sample
 
 # Directions of less than this share of the largest variance count as collinear, and get no weight.
 COLLINEAR = 1e-12
-# scikit-learn's C for an unpenalised fit: finite, so that separable classes have a solution.
-WEAK_PRIOR = 100.0
 NEWTON_WORK = 2e8
 ABSENT_LOGIT = -30.0
 
@@ -80,7 +78,11 @@ def _least_squares(gram: np.ndarray, ridge: float, used: np.ndarray) -> np.ndarr
 
 
 def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray) -> np.ndarray:
-    """Coefficients and intercept [output, kept column + 1]; unseen classes get no probability."""
+    """Coefficients and intercept [output, kept column + 1]; unseen classes get no probability.
+
+    Coefficients keep a standard normal prior, scikit-learn's default. Without it, a category that
+    one training row has gets a huge coefficient, which ruins environments where it is common.
+    """
     from sklearn.linear_model import LogisticRegression
 
     prior = np.bincount(sample.y, share, max(sample.n_classes, 2))
@@ -95,7 +97,7 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
         # Newton's method is sure of rare indicators, but its cost is quadratic in the width.
         newton = len(y) * (x.shape[1] * (len(seen) - 1)) ** 2 < NEWTON_WORK
         model = LogisticRegression(
-            C=1 / (1 / WEAK_PRIOR + 2 * ridge * weight.sum()),
+            C=1 / (1 + 2 * ridge * weight.sum()),
             solver="newton-cholesky" if newton else "lbfgs",
             tol=1e-7 if newton else 1e-4,
             max_iter=300,

@@ -1,14 +1,15 @@
 """A gated linear model under an invariance penalty, as RSW and HRM train it.
 
 With coefficients w, noisy gates z and gate means mu, let g_e be the gradient of environment e's
-risk in the product w * z, so that z * g_e is its gradient in w. The objective is
+risk in the product w * z, so that G_e = z * g_e is its gradient in w. The objective is
 
     mean_e risk_e + strength * penalty + sparsity * (expected number of open gates)
 
-    mip:  sum_e sum_j mu_j * (z_j * (g_ej - mean_e g_ej))^2,  z held constant
-    irm:  mean_e sum_j (z_j * z_j * g_ej)^2
+    mip:  sum_e sum_j mu_j * (G_ej - mean_e G_ej)^2
+    irm:  mean_e sum_j (z_j * G_ej)^2
 
-In `mip`, a negative mu counts as 0 in the gradient in w, where it would reward variance.
+The gates are held constant inside G, as in the authors' code. In `mip`, a negative mu counts as 0
+in the gradient in w, where it would reward variance.
 
 These schedules are thousands of tiny steps, where autograd would cost three times the arithmetic,
 so the gradient is written out. The tests hold it equal to autograd's on a plain loop.
@@ -49,22 +50,20 @@ def gated_gradients(step: Step, penalty: str, strength: Tensor, sparsity: Tensor
     slopes, bias_slopes = step.layer_gradients
     mean_slope = (slopes * share).sum(2)
     scale = strength * z * z
-    if penalty == "mip":
-        spread = (slopes - mean_slope.unsqueeze(2)).mul_(share.sign())
-        bend, bias_bend = step.curvature(spread * (scale * gates.mean.relu()).unsqueeze(2))
-        slope = torch.add(mean_slope, bend, alpha=2)
-        via_gate = weight * mean_slope
-        via_mean = (spread * spread).sum(2).mul_(scale).sum(2, keepdim=True)
-    else:
-        shared = slopes * share
-        bend, bias_bend = step.curvature(shared * (scale * z * z).unsqueeze(2))
-        slope = torch.add(mean_slope, bend, alpha=2)
-        via_gate = (weight * slope).addcmul_((shared * slopes).sum(2), scale * z, value=4)
-        via_mean = torch.zeros_like(z)
+    # Both penalties are sum_ej (z_j * spread_ej)^2 * emphasis_j, up to each environment's share.
     inside = z.frac().ceil_()  # 1 where the gate is not clipped, so that its mean moves it
-    via_mean.addcmul_(via_gate.sum(2, keepdim=True), inside)
+    if penalty == "mip":
+        spread = shared = (slopes - mean_slope.unsqueeze(2)).mul_(share.sign())
+        emphasis, rise = gates.mean.relu(), scale
+    else:
+        spread, shared = slopes, slopes * share
+        emphasis, rise = z * z, (scale * z).mul_(inside + inside)
+    bend, bias_bend = step.curvature(shared * (scale * emphasis).unsqueeze(2))
+    via_mean = (shared * spread).sum(2).mul_(rise).addcmul_(weight * mean_slope, inside)
+    via_mean = via_mean.sum(2, keepdim=True)
     score = gates.mean / gates.noise
     # Beyond the bound the density is nil, and exp takes a slow path.
     density = score.mul_(score).clamp_max_(150).mul_(-0.5).exp_()
     via_mean.addcmul_(density, sparsity / gates.noise, value=1 / math.sqrt(2 * math.pi))
-    return [slope * z, (bias_slopes * share).sum(2).add_(bias_bend, alpha=2), via_mean]
+    via_weight = mean_slope.add_(bend, alpha=2).mul_(z)
+    return [via_weight, (bias_slopes * share).sum(2).add_(bias_bend, alpha=2), via_mean]

@@ -44,7 +44,7 @@ def adult(folder: Path) -> Iterator[Row]:
     """Logistic RSW on Adult at the published setting: 3,000 steps, 8 environments."""
     rows = get_task("adult").load(SEED).train
     sample = Sample(rows.x, rows.y, 2)
-    model = plain.GatedLinear(rows.x.shape[1], 2, 5e4, 1e-3, 0.1)
+    model = plain.GatedLinear(rows.x.shape[1], 2, 5.8, 1e-3, 0.1)
     one = seconds(lambda: plain.fit_linear(model, *_tensors(sample), 8, 3000))
     sweep = ("run", "figure1", "--tasks", "adult", "--methods", "rsw-mip", "--first-seed", SEED)
     ours = command(*sweep, "--seeds", 3, "--jobs", 1, "--out", folder)

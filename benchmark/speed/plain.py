@@ -44,9 +44,8 @@ class GatedLinear(nn.Module):
         self, x: Tensor, y: Tensor, envs: Sequence[Tensor], noise: Tensor, penalty: str
     ) -> Tensor:
         gates = (self.mu + self.gate_noise * noise).clamp(0, 1)
-        losses = inner = row_losses(self(x, gates), y, self.n_classes)
-        if penalty == "mip":
-            inner = row_losses(self(x, gates.detach()), y, self.n_classes)
+        losses = row_losses(self(x, gates), y, self.n_classes)
+        inner = row_losses(self(x, gates.detach()), y, self.n_classes)
         risks: list[Tensor] = []
         gradients: list[Tensor] = []
         for weights in envs:

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 from covshift.benchmark.sweep.plan import Job
 from covshift.benchmark.sweep.training import size_of
 from covshift.datasets import Split
-from covshift.methods.contract import Method
 from covshift.methods.population import MODELS
 from covshift.methods.rsw import RSW
 
@@ -58,25 +57,21 @@ class Costs:
         return Cost(guess.overhead, (seconds - guess.overhead) / fits)
 
 
-def overrides(method: Method, *hooks: str) -> bool:
-    return any(getattr(type(method), hook) is not getattr(Method, hook) for hook in hooks)
-
-
 def _guess(job: Job, shape: Shape) -> Cost:
     method, size = job.method, shape.rows * shape.columns / 1e6
     if job.model == "constant":
         return Cost(0, 0.005)
     if job.task.image and job.model == "mlp":
         return Cost(0, 30)
-    if overrides(method, "fit"):  # trees, a search over features, or anything at all
+    if method.overrides("fit"):  # trees, a search over features, or anything at all
         return Cost(0, (5 if job.model in MODELS else 0.3) * (1 + 3 * size))
     if job.model == "mlp":
         return Cost(0.5, 0.3 + shape.columns / 300 + size / 10)
     per_fit = (0.05 if shape.n_classes else 0.008) + size / 8
     if isinstance(method, RSW):  # a long schedule, with new weights at each step
         return Cost(1.5, (7 if shape.n_classes else 3) * per_fit)
-    if overrides(method, "train"):  # several stages
+    if method.overrides("train"):  # several stages
         return Cost(0.5, 2 * per_fit)
-    if overrides(method, "objective", "gradients", "transform"):
+    if method.overrides("objective", "gradients", "transform"):
         return Cost(1, per_fit)
     return Cost(0.01, per_fit / 2)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from covshift.benchmark.sweep.costs import Cost, Shape, overrides
+from covshift.benchmark.sweep.costs import Cost, Shape
 from covshift.benchmark.sweep.plan import Job
 from covshift.benchmark.sweep.training import is_plugin
 
@@ -49,7 +49,7 @@ def pack(
         method = group[0].method
         count = max(
             # A plug-in that fits by itself gains nothing from company, and may take any time.
-            len(group) if is_plugin(method) and overrides(method, "fit") else 1,
+            len(group) if is_plugin(method) and method.overrides("fit") else 1,
             math.ceil(len(group) / UNIT_FITS),
             math.ceil(work / max(budget, min(overhead, UNIT_SECONDS))),
             math.ceil(len({_data(job) for job in group}) * shape.bytes / UNIT_BYTES),

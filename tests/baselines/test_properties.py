@@ -71,7 +71,9 @@ def test_least_squares_solves_the_normal_equations(name):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_linear_erm_is_logistic_regression(n_classes):
     sample = toy_sample(n_classes)
-    expected = LogisticRegression(C=1e6, tol=1e-8).fit(sample.x, sample.y).predict_proba(sample.x)
+    expected = (
+        LogisticRegression(tol=1e-8).fit(sample.inputs, sample.y).predict_proba(sample.inputs)
+    )
     np.testing.assert_allclose(predictions("erm", sample), expected, atol=3e-3)
 
 
@@ -322,3 +324,10 @@ def test_rsw_redraws_positive_weights_for_each_environment_and_step(weighting):
     assert len(weights.unique(dim=0)) == 8
     assert (weights > 0).all()
     torch.testing.assert_close(weights.sum(1), torch.ones(8))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_category_seen_once_cannot_decide_a_class(n_classes):
+    sample = toy_sample(n_classes)
+    x = np.column_stack([sample.x, np.eye(120)[:, :20]])
+    assert np.abs(fit("erm", Sample(x, sample.y, n_classes)).predict.weights[0][:, 5:]).max() < 1
