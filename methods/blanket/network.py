@@ -21,7 +21,7 @@ class Network:
 
     linear: Indices  # sorted columns of the linear part
     hidden: Indices  # sorted columns that the hidden layer reads
-    saturates: Mask  # [units] tanh if true, else a smooth ramp
+    saturates: Mask  # [units] tanh if true, else a bowl: sqrt(1 + z^2) - 1, for kinks and products
     weights: Floats  # coef [linear], heads [units] and inner [hidden, units], end to end
 
     @classmethod
@@ -52,8 +52,7 @@ class Network:
         value[self.saturates], slope[self.saturates] = step, 1 - step * step
         z = value[~self.saturates]
         root = np.sqrt(1 + z * z)
-        ramp = (z + root) / 2
-        value[~self.saturates], slope[~self.saturates] = ramp, ramp / root
+        value[~self.saturates], slope[~self.saturates] = root - 1, z / root
         return value, slope
 
     def __call__(self, x: Floats) -> Floats:

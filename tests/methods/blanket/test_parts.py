@@ -1,0 +1,94 @@
+"""Exact properties of the search's parts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from covshift.methods import Member, Method, Sample
+from covshift.methods.blanket.blend import best_share, blended
+from covshift.methods.blanket.network import Network, with_constant
+from covshift.methods.blanket.problem import Problem
+from covshift.methods.blanket.screening import entanglement, promise
+from covshift.methods.blanket.training import WARM_STEPS, train
+
+
+def problem_of(x, y, binary=False):
+    return Problem(with_constant(x), np.arange(x.shape[1] + 1), y, np.ones(len(y)), binary)
+
+
+def line(columns):
+    return Network.empty().rewired(np.arange(columns + 1), np.zeros(0, int))
+
+
+def random_network(rng):
+    network = Network.empty().rewired(np.array([1, 3]), np.array([2, 3]))
+    network = network.grown(rng.random(5) < 0.5, rng)
+    return replace(network, weights=rng.normal(size=len(network.weights)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_jacobian_matches_finite_differences(seed):
+    rng = np.random.default_rng(seed)
+    network, x = random_network(rng), with_constant(rng.normal(size=(9, 4)))
+    nudges = 1e-7 * np.eye(len(network.weights))
+    slopes = [replace(network, weights=network.weights + n)(x) - network(x) for n in nudges]
+    np.testing.assert_allclose(network.jacobian(x), np.array(slopes) / 1e-7, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_opening_more_columns_leaves_the_output_alone(seed):
+    rng = np.random.default_rng(seed)
+    network, x = random_network(rng), with_constant(rng.normal(size=(9, 4)))
+    np.testing.assert_allclose(network.rewired(np.arange(5), np.arange(5))(x), network(x))
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_left_out_outputs_match_refits_without_the_row(binary):
+    rng = np.random.default_rng(1000)
+    x = rng.normal(size=(150, 3))
+    y = x[:, 0] + rng.normal(size=150)
+    problem = problem_of(x, 1.0 * (y > 0) if binary else y, binary)
+    whole, rows = train(line(3), problem, WARM_STEPS), np.arange(150)
+    refits = [train(line(3), problem.on(rows[rows != i]), WARM_STEPS).network for i in range(20)]
+    exact = np.array([refit(problem.x)[i] for i, refit in enumerate(refits)])
+    shift = exact - whole.network(problem.x)[:20]
+    assert np.linalg.norm(whole.left_out[:20] - exact) < 0.1 * np.linalg.norm(shift)
+
+
+@pytest.mark.parametrize("columns", [[3, 17], [3, 17, 25]])
+def test_screening_finds_a_pure_interaction(columns):
+    x = np.random.default_rng(1000).normal(size=(1000, 40))
+    scores = promise(problem_of(x, x[:, columns].prod(axis=1)), Network.empty())
+    assert sorted(np.argsort(-scores[1:])[: len(columns)]) == columns
+
+
+def test_screening_finds_inputs_whose_curve_other_columns_carry():
+    x = np.random.default_rng(1000).normal(size=(1000, 12))
+    x[:, 0] = x[:, 4] ** 2 + x[:, 4] * x[:, 7] - x[:, 1] + 0.2 * x[:, 0]
+    scores = entanglement(problem_of(x / x.std(axis=0), x[:, 0]), np.arange(1, 13), 2)
+    assert np.flatnonzero(scores[1:]).tolist() == [4, 7]
+
+
+def test_the_blend_follows_clear_evidence_and_splits_evenly_without_it():
+    change, noise = np.random.default_rng(1000).normal(size=(2, 500))
+    weight = np.ones(500)
+    assert best_share(0.8 * change, change, weight) == pytest.approx(0.8)
+    assert best_share(-change, change, weight) == 0
+    assert best_share(1e3 * noise, change, weight) == pytest.approx(0.5, abs=0.01)
+    assert best_share(noise, 0 * change, weight) == 0
+
+
+def test_the_wide_network_mends_a_poor_committee_and_leaves_a_good_one_alone():
+    x, selected = np.random.default_rng(1000).normal(size=(200, 2)), np.array([False, True])
+
+    def good(x):
+        return np.abs(x[:, 1])
+
+    def poor(x):
+        return np.ones(len(x))
+
+    erm = Member(Method(steps=200), Sample(x, good(x)))
+    kept, mended = (blended(c, c(x), np.arange(200), selected, erm, "cpu") for c in (good, poor))
+    assert kept is good
+    assert np.mean((mended(x) - good(x)) ** 2) < 0.01
