@@ -10,6 +10,7 @@ from torch import Tensor
 
 from covshift.methods.environments import Redrawn
 from covshift.methods.population import Population, normalised
+from covshift.methods.sparse import SparseRows
 
 # Widths up to which second moments are cheaper than rows, for fixed and for redrawn weights.
 MOMENT_COLUMNS = 128
@@ -50,6 +51,15 @@ class Feed:
             narrow = population.n_columns <= REDRAWN_MOMENT_COLUMNS
             return population.least_squares and narrow and not self.partial
         return population.least_squares and population.n_columns <= MOMENT_COLUMNS
+
+    @property
+    def is_sparse(self) -> bool:
+        redrawn = isinstance(self.environments, Redrawn)
+        return redrawn and self.population.linear and not self.partial and self.sparse.worthwhile
+
+    @cached_property
+    def sparse(self) -> SparseRows:
+        return SparseRows(self.population.x)
 
     @cached_property
     def whole(self) -> Batch:

@@ -10,7 +10,7 @@ from torch import Tensor
 from covshift.methods.batches import Batch, Feed
 from covshift.methods.network import Network
 from covshift.methods.population import Population
-from covshift.methods.step import MomentStep, Step
+from covshift.methods.step import MomentStep, SparseStep, Step
 
 # Targets are standardised, so a constant's loss is about 1.
 DIVERGED_LOSS = 1e3
@@ -100,7 +100,9 @@ def train(
         groups.append(([network.gates.mean], schedule.gate_rate))
     if population.image and population.device == "cpu" and has_bfloat16():
         network.precision = "bfloat16"
-    kind = MomentStep if feed.has_moments and transform is None else Step
+    kind = Step
+    if transform is None:
+        kind = MomentStep if feed.has_moments else SparseStep if feed.is_sparse else Step
 
     def step(index: int) -> Sequence[Tensor]:
         return gradients(kind(network, feed, index < schedule.warm_up, transform))

@@ -13,6 +13,7 @@ from covshift.methods.sample import Sample
 # Directions of less than this share of the largest variance count as collinear, and get no weight.
 COLLINEAR = 1e-12
 NEWTON_WORK = 2e8
+FEW_ROWS = 500
 ABSENT_LOGIT = -30.0
 
 
@@ -59,15 +60,16 @@ def solve(
 def _gram(sample: Sample, share: np.ndarray) -> np.ndarray:
     """Weighted second moments of the standardised [x, 1, y], in double precision."""
     size = sample.x.shape[1] + 2
-    gram, root = np.zeros((size, size)), np.sqrt(share)[:, None]
+    gram, even = np.zeros((size, size)), share.min() == share.max()
     for rows in sample.chunks():
-        block = np.empty((len(root[rows]), size))
+        block = np.empty((len(share[rows]), size))
         np.subtract(sample.x[rows], sample.x_mean, out=block[:, :-2])
         block[:, -2], block[:, -1] = 1, sample.targets[0, rows]
-        block *= root[rows]
+        if not even:
+            block *= np.sqrt(share[rows, None])
         gram += block.T @ block
     scale = np.append(sample.x_scale, [1, 1])
-    return gram / np.outer(scale, scale)
+    return gram / np.outer(scale, scale * (len(share) if even else 1))
 
 
 def _least_squares(gram: np.ndarray, ridge: float, used: np.ndarray) -> np.ndarray:
@@ -83,6 +85,7 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
     Coefficients keep a standard normal prior, scikit-learn's default. Without it, a category that
     one training row has gets a huge coefficient, which ruins environments where it is common.
     """
+    from sklearn import config_context
     from sklearn.linear_model import LogisticRegression
 
     prior = np.bincount(sample.y, share, max(sample.n_classes, 2))
@@ -94,15 +97,17 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
         y, weight = sample.y, share * (len(share) if sample.weight is None else sample.weight.sum())
         if not weight.all():
             x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
-        # Newton's method is sure of rare indicators, but its cost is quadratic in the width.
-        newton = len(y) * (x.shape[1] * (len(seen) - 1)) ** 2 < NEWTON_WORK
+        # L-BFGS crawls on few rows and on indicators. Newton's cost is quadratic in the width.
+        awkward = len(y) < FEW_ROWS or (sample.x_scale == 1).any()
+        newton = awkward and len(y) * (x.shape[1] * (len(seen) - 1)) ** 2 < NEWTON_WORK
         model = LogisticRegression(
             C=1 / (1 + 2 * ridge * weight.sum()),
             solver="newton-cholesky" if newton else "lbfgs",
             tol=1e-7 if newton else 1e-4,
             max_iter=300,
         )
-        with warnings.catch_warnings(action="ignore"):  # its hints are about options fixed here
+        trusting = config_context(assume_finite=True, skip_parameter_validation=True)
+        with trusting, warnings.catch_warnings(action="ignore"):  # hints on options fixed here
             model.fit(x.astype(float) if newton else x, y, sample_weight=weight)
         logits[seen] = 0
         logits[seen[-len(model.coef_) :]] = np.column_stack([model.coef_, model.intercept_])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-CHUNK_CELLS = 1 << 17
+CHUNK_CELLS = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from covshift.methods.batches import Batch, Feed
 from covshift.methods.losses import scale_derivative
 from covshift.methods.network import Layer, Network, affine, features
 from covshift.methods.population import normalised, product
+from covshift.methods.sparse import blend
 
 
 @dataclass
@@ -191,3 +192,33 @@ class MomentStep(Step):
         sizes = [self.feed.population.n_columns, 1, products.shape[-2]]
         weight, bias, _ = (products + products).split_with_sizes(sizes, -1)
         return weight, bias
+
+
+class SparseStep(Step):
+    """The same quantities for a linear model on one-hot columns, under redrawn weights."""
+
+    @cached_property
+    def outputs(self) -> Tensor:
+        weight, bias = self.layers[0]
+        outputs = self.feed.sparse.times(weight.flatten(1, 2).mT)
+        return outputs.mT.contiguous().unflatten(1, weight.shape[1:3]) + bias
+
+    @cached_property
+    def _envs_by_row(self) -> Tensor:
+        """[seed, row, env, 1]"""
+        return self.envs.permute(0, 3, 2, 1).contiguous()
+
+    @cached_property
+    def layer_gradients(self) -> Layer:
+        slopes = self.feed.population.loss.slope(self.outputs, self.batch.y)
+        weighted = self._envs_by_row * slopes.flatten(1, 2).mT.contiguous().unsqueeze(2)
+        sums = self.feed.sparse.sums(weighted.flatten(2))
+        sums = sums.unflatten(2, (-1, *slopes.shape[1:3])).permute(0, 3, 2, 4, 1)
+        return sums[..., :-1], sums[..., -1:]
+
+    def curvature(self, directions: Tensor) -> Layer:
+        moves = self.feed.sparse.times(directions.permute(0, 4, 2, 1, 3).flatten(2))
+        move = blend(self._envs_by_row.squeeze(3), moves).mT.contiguous().view_as(self.outputs)
+        bent = self.feed.population.loss.bend(self.outputs, move)
+        sums = self.feed.sparse.sums(bent.flatten(1, 2).mT).mT.unflatten(1, bent.shape[1:3])
+        return sums[..., :-1], sums[..., -1:]

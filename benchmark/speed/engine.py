@@ -47,9 +47,9 @@ def adult(folder: Path) -> Iterator[Row]:
     model = plain.GatedLinear(rows.x.shape[1], 2, 5.8, 1e-3, 0.1)
     one = seconds(lambda: plain.fit_linear(model, *_tensors(sample), 8, 3000))
     sweep = ("run", "figure1", "--tasks", "adult", "--methods", "rsw-mip", "--first-seed", SEED)
-    ours = command(*sweep, "--seeds", 3, "--jobs", 1, "--out", folder)
+    ours = command(*sweep, "--seeds", 5, "--jobs", 1, "--out", folder)
     memory = f"{ours.gigabytes:.1f} GB"
-    yield versus("60 fits, command line", ours.seconds, f"{PLAIN} x 60", 60 * one, memory)
+    yield versus("100 fits, command line", ours.seconds, f"{PLAIN} x 100", 100 * one, memory)
 
 
 def images(folder: Path) -> Iterator[Row]:

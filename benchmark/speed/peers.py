@@ -20,7 +20,7 @@ SHAPES = [(1000, 10), (100_000, 100), (7000, 35)]
 
 def peers(folder: Path) -> Iterator[Row]:
     """The same fit through each library's Python interface."""
-    pairs = {0: (ShiftRegressor(), Ridge(1e-6)), 2: (ShiftClassifier(), LogisticRegression(C=100))}
+    pairs = {0: (ShiftRegressor(), Ridge(1e-6)), 2: (ShiftClassifier(), LogisticRegression())}
     for shape in SHAPES:
         for n_classes, pair in pairs.items():
             sample = made_up(*shape, n_classes)

@@ -21,7 +21,7 @@ from covshift.methods.check import toy_sample
 from covshift.methods.engine import Schedule, descend
 from covshift.methods.losses import loss_for
 from covshift.methods.network import Gates, Network
-from covshift.methods.step import MomentStep, Step
+from covshift.methods.step import MomentStep, SparseStep, Step
 
 
 def population_of(n_classes, hidden=()):
@@ -98,6 +98,26 @@ def test_moments_give_what_rows_give(quantity):
         kind(network, Feed(population, weights, envs, 120)) for kind in (Step, MomentStep)
     )
     torch.testing.assert_close(getattr(moments, quantity), getattr(rows, quantity))
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_sparse_products_give_what_dense_ones_give(n_classes):
+    rng = np.random.default_rng(0)
+    samples = [toy_sample(n_classes, seed=seed) for seed in range(2)]
+    samples = [
+        replace(s, x=np.hstack([s.x, np.eye(50)[rng.integers(50, size=120)]])) for s in samples
+    ]
+    population = Population(samples, [0, 1], 3, loss_for(n_classes))
+    outputs = population.y.shape[2]
+    weight, bias = (population.tensor(rng.normal(size=(2, 3, outputs, n))) for n in (55, 1))
+    directions = population.tensor(rng.normal(size=(2, 3, 4, outputs, 55)))
+    results = []
+    for kind in (Step, SparseStep):
+        feed = Feed(population, None, RSW(n_envs=4).environments(population), 120)
+        assert feed.is_sparse
+        step = kind(Network([(weight, bias)]), feed)
+        results.append([step.outputs, *step.layer_gradients, *step.curvature(directions)])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
 def test_the_minibatch_irm_penalty_is_unbiased():
