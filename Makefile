@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := baselines benchmark datasets methods
-SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp
+SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp schedule
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: help install test lint bench leaderboard $(SUITES)
@@ -18,6 +18,7 @@ help:
 	@echo "  figure3      the paper's Figure 3: coloured MNIST"
 	@echo "  extended     tasks on which predicting the mean does not win"
 	@echo "  mlp          the simulations with a network for every method"
+	@echo "  schedule     RSW against the length of its training"
 	@echo "  leaderboard  train what results/ lacks, and render it"
 	@echo "  bench        time the engine beside a plain PyTorch loop and its peers"
 	@echo "  test         run the tests"

@@ -18,7 +18,7 @@ from covshift.datasets import DataUnavailable
 
 log = logging.getLogger(__name__)
 
-PUBLISHED = ("table1", "table2", "figure1", "figure2", "figure3", "extended", "mlp")
+PUBLISHED = ("table1", "table2", "figure1", "figure2", "figure3", "extended", "mlp", "schedule")
 
 
 def update(
