@@ -31,8 +31,8 @@ class _BrokenError(Exception):
     pass
 
 
-def toy_sample(n_classes: int, rows: int = 120, seed: int = SEED) -> Sample:
-    """Two causes, two correlated bystanders, and a proxy that differs by environment."""
+def toy_sample(n_classes: int, rows: int = 120, seed: int = SEED, useless: int = 0) -> Sample:
+    """Two causes, two correlated bystanders, a proxy that differs by environment, then noise."""
     rng = np.random.default_rng(seed)
     envs = np.arange(rows) % ENVS
     x = rng.normal(size=(rows, 5))
@@ -42,7 +42,7 @@ def toy_sample(n_classes: int, rows: int = 120, seed: int = SEED) -> Sample:
     y = signal + rng.normal(size=rows) * (0.3 + 0.3 * envs) + 0.5 * envs
     if n_classes:
         y = np.argsort(np.argsort(y)) * n_classes // rows
-    return Sample(x, y, n_classes, envs=envs)
+    return Sample(np.hstack([x, rng.normal(size=(rows, useless))]), y, n_classes, envs=envs)
 
 
 def check_method(method: Method) -> list[Finding]:
@@ -54,7 +54,9 @@ def check_method(method: Method) -> list[Finding]:
             if reason := method.skip_reason(model, n_classes, ENVS):
                 findings.append(Finding(label, True, f"skipped: {reason}"))
             else:
-                findings.extend(_Case(method, model, toy_sample(n_classes)).findings(label))
+                findings.extend(
+                    _Case(method, model, toy_sample(n_classes, useless=3)).findings(label)
+                )
     return findings
 
 
