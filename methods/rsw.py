@@ -45,7 +45,8 @@ class RSW(Method):
     def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
         space = super().space(model, n_classes)
         if model == "linear":
-            return space
+            # Classes collapse to the majority at far lower strengths than a number does.
+            return space | {"strength": LogUniform(1e-3, 1e4)} if n_classes else space
         return {"decay": space["decay"], "strength": LogUniform(0.1, 100)}
 
     def environments(self, population: Population) -> Redrawn:
