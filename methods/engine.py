@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -104,8 +105,13 @@ def train(
     if transform is None:
         kind = MomentStep if feed.has_moments else SparseStep if feed.is_sparse else Step
 
+    # A linear classifier keeps the prior that it has when solved outright; see `exact`.
+    prior = population.stack([np.full((1, 1), 1 / s.total_weight) for s in population.samples])
+    has_prior = population.linear and not population.least_squares
+
     def step(index: int) -> Sequence[Tensor]:
-        return gradients(kind(network, feed, index < schedule.warm_up, transform))
+        first, *rest = gradients(kind(network, feed, index < schedule.warm_up, transform))
+        return [first + prior * network.layers[0][0].detach() if has_prior else first, *rest]
 
     # The cast weights must not be cached, since Adam changes them behind autocast's back.
     with torch.autocast("cpu", enabled=network.precision == "bfloat16", cache_enabled=False):

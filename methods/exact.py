@@ -94,7 +94,7 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
     logits[:, -1] = np.log(prior + np.exp(ABSENT_LOGIT))
     if len(seen) > 1 and mask.any():
         x = sample.inputs if mask.all() else sample.inputs[:, mask]
-        y, weight = sample.y, share * (len(share) if sample.weight is None else sample.weight.sum())
+        y, weight = sample.y, share * sample.total_weight
         if not weight.all():
             x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
         # L-BFGS crawls on few rows and on indicators. Newton's cost is quadratic in the width.

@@ -27,6 +27,10 @@ class Sample:
         weight = np.ones(len(self.y)) if self.weight is None else self.weight.astype(float)
         return weight / weight.sum()
 
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weight is None else float(self.weight.sum())
+
     @cached_property
     def groups(self) -> np.ndarray:
         """The feature, from 0 up, that each column belongs to."""

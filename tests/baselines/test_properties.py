@@ -327,7 +327,12 @@ def test_rsw_redraws_positive_weights_for_each_environment_and_step(weighting):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_category_seen_once_cannot_decide_a_class(n_classes):
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [("erm", {}), ("rsw-mip", {"strength": 0, "steps": 2000}), ("cvar-dro", {"tail": 1})],
+)
+def test_a_category_seen_once_cannot_decide_a_class(name, params, n_classes):
     sample = toy_sample(n_classes)
     x = np.column_stack([sample.x, np.eye(120)[:, :20]])
-    assert np.abs(fit("erm", Sample(x, sample.y, n_classes)).predict.weights[0][:, 5:]).max() < 1
+    coefficients = fit(name, Sample(x, sample.y, n_classes), **params).predict.weights[0]
+    assert np.abs(coefficients[:, 5:]).max() < 1
