@@ -47,7 +47,7 @@ class Method(metaclass=_Declarative):
     """
 
     name: ClassVar[str]
-    label: ClassVar[str]
+    label: ClassVar[str]  # as papers print it
     role: ClassVar[Literal["method", "control", "oracle"]] = "method"
     sees: ClassVar[Literal["train", "stable", "target"]] = "train"
     needs_envs: ClassVar[bool] = False

@@ -24,7 +24,7 @@ def list_names() -> None:
     ]
     tasks = [(task.name, task.metric, task.description) for task in map(get_task, task_names())]
     methods = [
-        (method.name, method.role, (method.__doc__ or "").partition("\n")[0])
+        (method.name, method.label, method.role, (method.__doc__ or "").partition("\n")[0])
         for method in map(get_method, method_names())
     ]
     for heading, rows in (("Suites", suites), ("Tasks", tasks), ("Methods", methods)):

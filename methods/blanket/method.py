@@ -28,7 +28,7 @@ SEARCHED_ROWS = 20_000
 
 
 class Blanket(Method):
-    """Tunes itself on the training rows. The features it chooses do not depend on the model."""
+    """Predict from the smallest set of features that does as well as any. It tunes itself."""
 
     tables_only: ClassVar[bool] = True
 
