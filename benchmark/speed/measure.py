@@ -19,7 +19,7 @@ Row = dict[str, object]
 
 
 def seconds(call: Callable[[], object], repeat_for: float = 0) -> float:
-    """The wall time of a call; with `repeat_for`, the median of repeats that take so long in all."""
+    """The wall time of a call; with `repeat_for`, the median over so many seconds of repeats."""
     times: list[float] = []
     while not times or sum(times) < repeat_for:
         started = time.perf_counter()
