@@ -1,6 +1,6 @@
 """Weighted linear models solved outright: least squares and logistic regression."""
 
-import warnings
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -12,8 +12,7 @@ from covshift.methods.sample import Sample
 
 # Directions of less than this share of the largest variance count as collinear, and get no weight.
 COLLINEAR = 1e-12
-NEWTON_WORK = 2e8
-FEW_ROWS = 500
+CLEARLY_DISTINCT = 1e-6
 ABSENT_LOGIT = -30.0
 
 
@@ -76,7 +75,12 @@ def _least_squares(gram: np.ndarray, ridge: float, used: np.ndarray) -> np.ndarr
     kept = np.flatnonzero(used)
     penalty = np.full(len(kept), ridge)
     penalty[-1] = 0
-    return np.linalg.lstsq(gram[kept][:, kept] + np.diag(penalty), gram[kept, -1], COLLINEAR)[0]
+    matrix, cross = gram[kept][:, kept] + np.diag(penalty), gram[kept, -1]
+    with suppress(np.linalg.LinAlgError):
+        # Each pivot is the variance that the columns before it leave unexplained.
+        if np.linalg.cholesky(matrix).diagonal().min() ** 2 > CLEARLY_DISTINCT * matrix.max():
+            return np.linalg.solve(matrix, cross)  # several times as fast as the general way
+    return np.linalg.lstsq(matrix, cross, COLLINEAR)[0]
 
 
 def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray) -> np.ndarray:
@@ -85,8 +89,7 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
     Coefficients keep a standard normal prior, scikit-learn's default. Without it, a category that
     one training row has gets a huge coefficient, which ruins environments where it is common.
     """
-    from sklearn import config_context
-    from sklearn.linear_model import LogisticRegression
+    from covshift.methods.logistic import logistic_regression  # SciPy is slow to import
 
     prior = np.bincount(sample.y, share, max(sample.n_classes, 2))
     seen = np.flatnonzero(prior)
@@ -94,21 +97,9 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
     logits[:, -1] = np.log(prior + np.exp(ABSENT_LOGIT))
     if len(seen) > 1 and mask.any():
         x = sample.inputs if mask.all() else sample.inputs[:, mask]
-        y, weight = sample.y, share * sample.total_weight
-        if not weight.all():
-            x, y, weight = x[weight > 0], y[weight > 0], weight[weight > 0]
-        # L-BFGS crawls on few rows and on indicators. Newton's cost is quadratic in the width.
-        awkward = len(y) < FEW_ROWS or (sample.x_scale == 1).any()
-        newton = awkward and len(y) * (x.shape[1] * (len(seen) - 1)) ** 2 < NEWTON_WORK
-        model = LogisticRegression(
-            C=1 / (1 + 2 * ridge * weight.sum()),
-            solver="newton-cholesky" if newton else "lbfgs",
-            tol=1e-7 if newton else 1e-4,
-            max_iter=300,
-        )
-        trusting = config_context(assume_finite=True, skip_parameter_validation=True)
-        with trusting, warnings.catch_warnings(action="ignore"):  # hints on options fixed here
-            model.fit(x.astype(float) if newton else x, y, sample_weight=weight)
+        scored = seen if len(seen) > 2 else seen[1:]
         logits[seen] = 0
-        logits[seen[-len(model.coef_) :]] = np.column_stack([model.coef_, model.intercept_])
+        logits[scored] = logistic_regression(
+            x, sample.y == scored[:, None], share, 1 / sample.total_weight + 2 * ridge
+        )
     return logits if len(prior) > 2 else logits[1:] - logits[:1]

@@ -1,0 +1,10 @@
+import pytest
+import torch
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """The tests' matrices are tiny, and on a busy machine threads only wait for each other."""
+    torch.set_num_threads(1)
+    threadpool_limits(1)
