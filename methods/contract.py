@@ -209,6 +209,8 @@ def _problem(field: dataclasses.Field[Any], value: Any) -> str | None:
         return f"is unknown; {nearest(value, get_args(field.type))}"
     if field.type in (int, int | None) and not (isinstance(value, Integral) and int(value) > 0):
         return "must be a whole number from 1 up"
+    if field.type is bool and not isinstance(value, bool):
+        return "must be true or false"
     if field.name == "rate" and not (_is_number(value) and value > 0):
         return "must be a positive number"
     if "space" in field.metadata and _is_number(field.metadata["space"].extremes[0]):

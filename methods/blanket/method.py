@@ -28,9 +28,15 @@ SEARCHED_ROWS = 20_000
 
 
 class Blanket(Method):
-    """Predict from the smallest set of features that does as well as any. It tunes itself."""
+    """Predict from the smallest set of features that does as well as any. It tunes itself.
+
+    With `search` off, the same networks are grown on all features, with no restarts that bar
+    proxies and no elimination. That control shows how much is owed to the search.
+    """
 
     tables_only: ClassVar[bool] = True
+
+    search: bool = True
 
     def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
         return {}
@@ -44,7 +50,7 @@ class Blanket(Method):
             problems = _problems(sample, rows)
             # The matrices are too small for threads to help, and their rounding steers the search.
             with threadpool_limits(1, "blas"):
-                found = [search(problem, rng) for problem in problems]
+                found = [search(problem, rng, self.search) for problem in problems]
                 used = np.concatenate([best.network.columns for best in found]) - 1
                 masks.append(selected := np.isin(sample.groups, sample.groups[used]))
                 if population.linear:

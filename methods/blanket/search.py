@@ -14,18 +14,21 @@ MIN_ASSOCIATION = 0.05  # a feature that explains less of the target alone is no
 EXPLORED_ROWS = 2000  # the first ones, which are in random order
 
 
-def search(problem: Problem, rng: np.random.Generator) -> Trained:
-    """A network on the smallest set of features that predicts as well as any."""
+def search(problem: Problem, rng: np.random.Generator, selective: bool = True) -> Trained:
+    """A network on the smallest set of features that predicts as well as any, if `selective`."""
     features = shortlist(problem)
     grower = Grower(problem, features, rng)
-    best = _explore(problem.on(np.arange(len(problem.y))[:EXPLORED_ROWS]), features, rng)
+    explored = problem.on(np.arange(len(problem.y))[:EXPLORED_ROWS])
+    best = _explore(explored, features, BARRED if selective else (), rng)
     if len(problem.y) > EXPLORED_ROWS:
         best = grower.adopt(best.network)
     best = grower.improve(best, rounds=10, patience=3)
-    return eliminate(best, problem)
+    return eliminate(best, problem) if selective else best
 
 
-def _explore(problem: Problem, features: Indices, rng: np.random.Generator) -> Trained:
+def _explore(
+    problem: Problem, features: Indices, counts: tuple[int, ...], rng: np.random.Generator
+) -> Trained:
     """The best model over restarts that bar the likeliest proxies at first.
 
     A proxy is a nearly noiseless reading of the outcome. So each restart first imitates a linear
@@ -38,7 +41,7 @@ def _explore(problem: Problem, features: Indices, rng: np.random.Generator) -> T
     ranked = features[np.argsort(-strength[features], kind="stable")]
     line = Network.empty().rewired(problem.columns_of(features), features[:0])
     lesson = problem.imitating(train(line, problem, WARM_STEPS).network)
-    for count in BARRED:
+    for count in counts:
         if count >= len(ranked) or strength[ranked[count - 1]] < MIN_ASSOCIATION:
             break
         pupil, barred = (Grower(each, np.sort(ranked[count:]), rng) for each in (lesson, problem))
