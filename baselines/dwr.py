@@ -10,14 +10,18 @@ higher. Columns of one feature are not decorrelated from each other. Anything be
 regression is an adaptation.
 """
 
+from functools import reduce
+from operator import add
+
 import torch
 from torch import Tensor
 
 from covshift.methods import Choice, Method, Population, Tuned, tune
 from covshift.methods.engine import Schedule, descend
-from covshift.methods.population import normalised, product
+from covshift.methods.population import product
 
 EVENNESS = 1e3
+BLOCK_ROWS = 1024
 SCHEDULE = Schedule(steps=300, rate=0.1, batch_size=0)
 
 
@@ -33,30 +37,38 @@ class DWR(Method):
         return decorrelate(population, self.evenness)
 
 
-def covariance(x: Tensor, share: Tensor) -> Tensor:
-    """[seed, trial, column, column] under row weights that sum to 1."""
-    mean = product(share.unsqueeze(2), x.mT)
-    return product(x * share.unsqueeze(2), x.mT) - mean.mT * mean
-
-
 def decorrelate(population: Population, evenness: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
     """DWR's weights [seed, trial, row]; `emphasis` multiplies each C_jk^2."""
     groups = population.stack([sample.groups for sample in population.samples])
     pairs = (groups.unsqueeze(2) != groups.unsqueeze(3)) * emphasis
-    x = population.x.contiguous()
-    roots = x.new_ones(*population.shape, population.n_rows).requires_grad_()
+    blocks = [block.contiguous() for block in population.x.split(BLOCK_ROWS, -1)]
+    roots, given = population.x.new_ones(*population.shape, population.n_rows), population.weight
 
     def weights() -> Tensor:
-        squares = roots * roots
-        return squares / (squares * population.weight).sum(-1, keepdim=True)
+        return roots.square() / (roots.square() * given).sum(-1, keepdim=True)
 
-    def gradients(index: int) -> tuple[Tensor, ...]:
+    def gradients(index: int) -> list[Tensor]:
         w = weights()
-        share = normalised(w * population.weight)
-        norms = ((covariance(x, share).square() * pairs).sum(-1) + 1e-8).sqrt()
-        objective = norms.mean(-1) + 2.5e-5 * evenness * (w * share).sum(-1)
+        slopes = correlation_slopes(blocks, w * given, pairs) + 5e-5 * evenness[..., None] * w
+        slopes -= (w * given * slopes).sum(-1, keepdim=True)  # the weights' mean stays 1
         # Times the rows, so that each weight's gradient stays well above Adam's epsilon.
-        return torch.autograd.grad(objective.sum() * population.n_rows, roots)
+        scale = 2 * population.n_rows / (roots.square() * given).sum(-1, keepdim=True)
+        return [scale * roots * given * slopes]
 
     descend([([roots], SCHEDULE.rate)], gradients, SCHEDULE)
-    return weights().detach()
+    return weights()
+
+
+def correlation_slopes(blocks: list[Tensor], share: Tensor, pairs: Tensor) -> Tensor:
+    """The first term's gradient in each row's share of the weight [seed, trial, row].
+
+    It is written out, a block of rows at a time, as autograd's whole-table temporaries cost more
+    than the arithmetic.
+    """
+    parts = list(zip(blocks, share.unsqueeze(2).split(BLOCK_ROWS, -1), strict=True))
+    mean = reduce(add, (product(part, x.mT) for x, part in parts))
+    covariance = reduce(add, (product(x * part, x.mT) for x, part in parts)) - mean.mT * mean
+    norms = ((covariance.square() * pairs).sum(-1, keepdim=True) + 1e-8).sqrt()
+    pull = covariance * pairs / (norms * norms.shape[2])
+    shift = (pull + pull.mT) @ mean.mT
+    return torch.cat([product(pull, x).sub_(shift).mul_(x).sum(2) for x in blocks], -1)

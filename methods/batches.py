@@ -1,6 +1,6 @@
 """What a training step reads: rows, or for least squares their second moments."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from covshift.methods.environments import Redrawn
 from covshift.methods.population import Population, normalised
-from covshift.methods.sparse import SparseRows
+from covshift.methods.sparse import MOST_NONZERO, Pixels, SparseRows
 
 # Widths up to which second moments are cheaper than rows, for fixed and for redrawn weights.
 MOMENT_COLUMNS = 128
@@ -26,6 +26,7 @@ class Batch:
     y: Tensor  # [seed, trial, output, row]
     weight: Tensor  # [seed, trial, row], summing to 1
     envs: Tensor | None = None  # [seed, trial, env, row], where environments are fixed
+    rows: Tensor | None = None  # [seed, row]: their places in the sample, if they are not all of it
 
 
 @dataclass
@@ -61,6 +62,17 @@ class Feed:
     def sparse(self) -> SparseRows:
         return SparseRows(self.population.x)
 
+    @property
+    def is_mostly_blank(self) -> bool:
+        population = self.population
+        if population.linear or not (population.image and self.partial):
+            return False
+        return population.device == "cpu" and all(p.density < MOST_NONZERO for p in self.pixels)
+
+    @cached_property
+    def pixels(self) -> list[Pixels]:
+        return [Pixels.of(sample) for sample in self.population.samples]
+
     @cached_property
     def whole(self) -> Batch:
         population = self.population
@@ -92,6 +104,7 @@ class Feed:
                         take(whole.y, rows),
                         normalised(take(whole.weight, rows)),
                         None if whole.envs is None else take(whole.envs, rows),
+                        rows,
                     )
 
         return generate()
@@ -100,11 +113,11 @@ class Feed:
     def weighting_rngs(self) -> list[np.random.Generator]:
         return self.population.rngs("weightings")
 
-    def envs(self, batch: Batch, features: Tensor) -> Tensor:
+    def envs(self, batch: Batch, features: Callable[[], Tensor] | None = None) -> Tensor:
         """A batch's environments [seed, trial, env, row], each summing to 1 or empty."""
         source, weight = self.environments, batch.weight.unsqueeze(2)
         if isinstance(source, Redrawn):
-            x = features.detach().float() if source.of_features else batch.x
+            x = features().detach().float() if features and source.of_features else batch.x
             pairs = zip(x, self.weighting_rngs, strict=True)
             drawn = torch.stack([source.weighting(rows, rng, source.count) for rows, rng in pairs])
             return normalised(weight * drawn)
@@ -115,7 +128,7 @@ class Feed:
         """Equal shares [seed, trial, env] for the environments that hold any rows."""
         if isinstance(self.environments, Redrawn):
             return normalised(self.population.tensor(np.ones((1, 1, self.environments.count))))
-        return normalised(self.envs(self.whole, self.whole.x).sum(-1).sign())
+        return normalised(self.envs(self.whole).sum(-1).sign())
 
     @cached_property
     def pooled_moments(self) -> Tensor:
@@ -126,7 +139,7 @@ class Feed:
         """Each step's second moments per environment [seed, trial, env * term, term]."""
         if isinstance(self.environments, Redrawn):
             return self._redrawn_moments(self.environments)
-        fixed = second_moments(self.whole, self.envs(self.whole, self.whole.x)).flatten(2, 3)
+        fixed = second_moments(self.whole, self.envs(self.whole)).flatten(2, 3)
         return iter(lambda: fixed, None)
 
     def _redrawn_moments(self, source: Redrawn) -> Iterator[Tensor]:

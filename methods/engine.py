@@ -11,7 +11,8 @@ from torch import Tensor
 from covshift.methods.batches import Batch, Feed
 from covshift.methods.network import Network
 from covshift.methods.population import Population
-from covshift.methods.step import MomentStep, SparseStep, Step
+from covshift.methods.shortcuts import cheapest_step
+from covshift.methods.step import Step
 
 # Targets are standardised, so a constant's loss is about 1.
 DIVERGED_LOSS = 1e3
@@ -101,9 +102,7 @@ def train(
         groups.append(([network.gates.mean], schedule.gate_rate))
     if population.image and population.device == "cpu" and has_bfloat16():
         network.precision = "bfloat16"
-    kind = Step
-    if transform is None:
-        kind = MomentStep if feed.has_moments else SparseStep if feed.is_sparse else Step
+    kind = Step if transform or network.precision == "bfloat16" else cheapest_step(feed)
 
     # A linear classifier keeps the prior that it has when solved outright; see `exact`.
     prior = population.stack([np.full((1, 1), 1 / s.total_weight) for s in population.samples])

@@ -11,6 +11,8 @@ from torch import Tensor
 from covshift.methods.fit import Fit, Layers
 from covshift.methods.population import Population, product
 
+NARROW = 20  # columns up to which `_piecewise` is the faster way
+
 Layer = tuple[Tensor, Tensor]  # weight [seed, trial, out, in] and bias [seed, trial, out, 1]
 
 
@@ -120,4 +122,17 @@ def affine(layer: Layer, x: Tensor) -> Tensor:
 
 
 def forward(layers: list[Layer], x: Tensor) -> Tensor:
+    if len(layers) == 2 and layers[1][0].shape[2] == 1 and x.shape[2] <= NARROW:
+        return _piecewise(layers, x)
     return affine(layers[-1], features(layers, x))
+
+
+def _piecewise(layers: list[Layer], x: Tensor) -> Tensor:
+    """One hidden layer and one output, as the linear function that each row's active units make.
+
+    On few columns this is cheaper, since no gradient passes through a [unit, row] tensor.
+    """
+    hidden, (last, bias) = torch.cat(layers[0], -1), layers[1]
+    x = torch.constant_pad_nd(x, (0, 0, 0, 1), 1)
+    active = product(hidden.detach(), x.detach()).gt_(0)
+    return ((hidden.mT * last) @ active * x).sum(2, keepdim=True) + bias

@@ -18,7 +18,7 @@ from covshift.methods.external import External
 
 # Part of every record's key. Raise it when a change to the shared code changes any result;
 # the golden-output tests fail until you do.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 ENTRY_POINTS = "covshift.methods"
 
 

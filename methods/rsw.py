@@ -73,9 +73,10 @@ class RSW(Method):
         return gated_gradients(step, self.penalty, strength, sparsity)
 
     def objective(self, step: Step) -> Tensor:
-        risk = step.mean(step.risks)
         if step.warming_up:
-            return risk
+            return step.mean(step.risks)
         if self.penalty == "irm":
-            return risk + self.strength * step.irm_penalty
-        return risk + self.strength * self.n_envs * step.variance(step.gradients).sum(-1)
+            penalty = step.irm_penalty
+        else:
+            penalty = self.n_envs * step.variance(step.gradients).sum(-1)
+        return step.mean(step.risks) + self.strength * penalty

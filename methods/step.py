@@ -10,9 +10,8 @@ from torch import Tensor
 
 from covshift.methods.batches import Batch, Feed
 from covshift.methods.losses import scale_derivative
-from covshift.methods.network import Layer, Network, affine, features
+from covshift.methods.network import Layer, Network, affine, features, forward
 from covshift.methods.population import normalised, product
-from covshift.methods.sparse import blend
 
 
 @dataclass
@@ -61,7 +60,9 @@ class Step:
     @cached_property
     def outputs(self) -> Tensor:
         """Predictions or logits [seed, trial, output, row]."""
-        return affine(self.layers[-1], self.features)
+        if "features" in vars(self):
+            return affine(self.layers[-1], self.features)
+        return forward(self.layers, self.batch.x)
 
     @cached_property
     def losses(self) -> Tensor:
@@ -76,7 +77,7 @@ class Step:
     @cached_property
     def envs(self) -> Tensor:
         """Row weights [seed, trial, env, row]; each environment sums to 1 or is empty."""
-        return self.feed.envs(self.batch, self.features)
+        return self.feed.envs(self.batch, lambda: self.features)
 
     @cached_property
     def env_share(self) -> Tensor:
@@ -117,9 +118,10 @@ class Step:
     @cached_property
     def layer_gradients(self) -> Layer:
         """Each risk's gradient in the last layer's weight and bias [seed, trial, env, out, in]."""
+        inputs = self.features.mT  # first, so that the outputs reuse them
         slopes = self.feed.population.loss.slope(self.outputs, self.batch.y)
         weighted = self.envs.unsqueeze(3) * slopes.unsqueeze(2)
-        weight = product(weighted.flatten(2, 3), self.features.mT)
+        weight = product(weighted.flatten(2, 3), inputs)
         return weight.unflatten(2, weighted.shape[2:4]), weighted.sum(-1, keepdim=True)
 
     @property
@@ -133,92 +135,3 @@ class Step:
         move = moves.mul_(self.envs.unsqueeze(3)).sum(2)
         bent = self.feed.population.loss.bend(self.outputs, move)
         return product(bent, self.features.mT), bent.sum(-1, keepdim=True)
-
-
-class MomentStep(Step):
-    """The same quantities for least squares, from second moments: no cost grows with the rows.
-
-    With t = [x, 1, y], the residual is `coefficients` . t and a risk is a quadratic form in it.
-    """
-
-    @cached_property
-    def coefficients(self) -> Tensor:
-        """[weight, bias, -1] as [seed, trial, output, term]."""
-        weight, bias = self.layers[0]
-        if "target" not in self.state:
-            minus = -torch.eye(bias.shape[2], device=bias.device)
-            self.state["target"] = minus.expand(*bias.shape[:3], -1)
-        return torch.cat([weight, bias, self.state["target"]], -1)
-
-    @cached_property
-    def moments(self) -> Tensor:
-        return next(self.feed.moments)
-
-    @cached_property
-    def products(self) -> Tensor:
-        """Each environment's mean of residual times term [seed, trial, env, output, term]."""
-        flat = product(self.coefficients, self.moments.mT)
-        return flat.view(*flat.shape[:3], -1, self.moments.shape[-1]).transpose(2, 3)
-
-    @cached_property
-    def risk(self) -> Tensor:
-        products = product(self.coefficients, self.feed.pooled_moments)
-        return (products * self.coefficients).sum((2, 3))
-
-    @cached_property
-    def env_share(self) -> Tensor:
-        return self.feed.env_share
-
-    @cached_property
-    def risks(self) -> Tensor:
-        return (self.products * self.coefficients.unsqueeze(2)).sum((3, 4))
-
-    @cached_property
-    def irm_penalty(self) -> Tensor:
-        terms = self.feed.population.n_columns + 1
-        derivatives = (self.products * self.coefficients.unsqueeze(2))[..., :terms].sum((3, 4))
-        return 4 * self.mean(derivatives.square())
-
-    @cached_property
-    def layer_gradients(self) -> Layer:
-        return self._as_layer(self.products)
-
-    def curvature(self, directions: Tensor) -> Layer:
-        padding = (0, self.moments.shape[-1] - directions.shape[-1])
-        padded = torch.constant_pad_nd(directions.transpose(2, 3), padding)
-        return self._as_layer(product(padded.flatten(3), self.moments))
-
-    def _as_layer(self, products: Tensor) -> Layer:
-        sizes = [self.feed.population.n_columns, 1, products.shape[-2]]
-        weight, bias, _ = (products + products).split_with_sizes(sizes, -1)
-        return weight, bias
-
-
-class SparseStep(Step):
-    """The same quantities for a linear model on one-hot columns, under redrawn weights."""
-
-    @cached_property
-    def outputs(self) -> Tensor:
-        weight, bias = self.layers[0]
-        outputs = self.feed.sparse.times(weight.flatten(1, 2).mT)
-        return outputs.mT.contiguous().unflatten(1, weight.shape[1:3]) + bias
-
-    @cached_property
-    def _envs_by_row(self) -> Tensor:
-        """[seed, row, env, 1]"""
-        return self.envs.permute(0, 3, 2, 1).contiguous()
-
-    @cached_property
-    def layer_gradients(self) -> Layer:
-        slopes = self.feed.population.loss.slope(self.outputs, self.batch.y)
-        weighted = self._envs_by_row * slopes.flatten(1, 2).mT.contiguous().unsqueeze(2)
-        sums = self.feed.sparse.sums(weighted.flatten(2))
-        sums = sums.unflatten(2, (-1, *slopes.shape[1:3])).permute(0, 3, 2, 4, 1)
-        return sums[..., :-1], sums[..., -1:]
-
-    def curvature(self, directions: Tensor) -> Layer:
-        moves = self.feed.sparse.times(directions.permute(0, 4, 2, 1, 3).flatten(2))
-        move = blend(self._envs_by_row.squeeze(3), moves).mT.contiguous().view_as(self.outputs)
-        bent = self.feed.population.loss.bend(self.outputs, move)
-        sums = self.feed.sparse.sums(bent.flatten(1, 2).mT).mT.unflatten(1, bent.shape[1:3])
-        return sums[..., :-1], sums[..., -1:]

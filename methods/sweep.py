@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
 import torch
 
 from covshift.methods.contract import Method, nearest
@@ -41,6 +42,7 @@ def fit_population(
     keys = [(repr(m.method), id(type(m.method)), id(m.sample), m.seed) for m in members]
     distinct = dict(zip(keys, members, strict=True))
     fits: dict[int, Fit] = {}
+    _keep_freed_memory()
     with _flushing_denormals():
         for grid in _grids(list(distinct.values()), model):
             fits.update(zip(map(id, chain(*grid)), _fit(grid, model, device), strict=True))
@@ -108,6 +110,15 @@ def _fit(grid: list[list[Member]], model: str, device: str) -> list[Fit]:
         setattr(method, name, population.tensor(values))
     with torch.enable_grad():
         return method.fit(population)
+
+
+def _keep_freed_memory() -> None:
+    """Free one large block, untouched. glibc then keeps blocks of that size for reuse.
+
+    Otherwise it hands each step's tensors back to the system, and a third of the time goes on
+    faulting them in again.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 @contextmanager

@@ -147,8 +147,28 @@ def test_gates_keep_useful_features_and_closed_ones_have_no_effect(name, scale):
 def test_a_factorial_design_needs_no_decorrelation():
     x = np.array(np.meshgrid(*[[-1.0, 1.0]] * 3)).reshape(3, -1).T
     population = population_of(Sample(x, x[:, 0]))
-    covariance = dwr.covariance(population.x, population.weight)
-    torch.testing.assert_close(covariance[0, 0], torch.eye(3))
+    torch.testing.assert_close(hooks("dwr").weights(population), torch.ones(1, 1, 8))
+
+
+def test_dwr_descends_its_stated_objective(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2500, 4)) @ rng.normal(size=(4, 4))
+    population = population_of(Sample(x, x[:, 0], weight=rng.uniform(0.5, 2, 2500)))
+    start, found = population.tensor(rng.uniform(0.5, 2, 2500)), []
+
+    def one_step(groups, gradients, schedule):
+        groups[0][0][0].copy_(start)
+        found.extend(gradients(0))
+
+    monkeypatch.setattr(dwr, "descend", one_step)
+    dwr.decorrelate(population, population.tensor([[300.0]]))
+
+    roots, given = start.clone().requires_grad_(), population.weight[0, 0]
+    w = roots**2 / (given @ roots**2)
+    covariance = torch.cov(population.x[0, 0], correction=0, aweights=w * given)
+    norms = (covariance.square() * (1 - torch.eye(4))).sum(1).sqrt()
+    (2500 * (norms.mean() + 300 * 2.5e-5 * given @ w**2)).backward()
+    torch.testing.assert_close(found[0][0, 0], roots.grad, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["dwr", "srdo"])
@@ -156,7 +176,7 @@ def test_weights_cut_correlation_and_keep_a_noiseless_fit(name):
     sample = correlated(600, 0.45)
     population = population_of(sample)
     weights = hooks(name).weights(population)
-    assert abs(dwr.covariance(population.x, weights / weights.sum())[0, 0, 0, 1]) < 0.15
+    assert abs(torch.cov(population.x[0, 0], aweights=weights[0, 0])[0, 1]) < 0.15
     np.testing.assert_allclose(predictions(name, sample), sample.y, atol=1e-6)
 
 

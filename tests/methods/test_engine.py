@@ -21,7 +21,8 @@ from covshift.methods.check import toy_sample
 from covshift.methods.engine import Schedule, descend
 from covshift.methods.losses import loss_for
 from covshift.methods.network import Gates, Network
-from covshift.methods.step import MomentStep, SparseStep, Step
+from covshift.methods.shortcuts import MomentStep, PixelStep, SparseStep, cheapest_step
+from covshift.methods.step import Step
 
 
 def population_of(n_classes, hidden=()):
@@ -68,12 +69,13 @@ def test_linear_rsw_gradients_equal_the_plain_loops(penalty, n_classes, kind):
         torch.testing.assert_close(got.flatten(), expected.grad.flatten(), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("hidden", [(8,), (8, 4)])
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_mlp_rsw_gradients_equal_the_plain_loops(n_classes):
-    population = population_of(n_classes, hidden=(8, 4))
+def test_mlp_rsw_gradients_equal_the_plain_loops(n_classes, hidden):
+    population = population_of(n_classes, hidden)
     method = rsw_for(population, penalty="irm", strength=7.0, decay=0.01)
     network = Network.random(population)
-    model = plain.mlp([5, 8, 4, population.y.shape[2]])
+    model = plain.mlp([5, *hidden, population.y.shape[2]])
     for ours, theirs in zip(network.parameters, model.parameters(), strict=True):
         theirs.data = ours.view_as(theirs).clone()
         ours.requires_grad_()
@@ -118,6 +120,27 @@ def test_sparse_products_give_what_dense_ones_give(n_classes):
         step = kind(Network([(weight, bias)]), feed)
         results.append([step.outputs, *step.layer_gradients, *step.curvature(directions)])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("penalty", ["mip", "irm"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_skipping_blank_pixels_changes_no_gradient(n_classes, penalty):
+    rng = np.random.default_rng(0)
+    images = rng.random((2, 120, 40)) * (rng.random((2, 120, 40)) < 0.1)
+    images[:, :30] = images[:, :, :3] = 0
+    samples = [Sample(x, np.arange(120) % n_classes, n_classes, image=True) for x in images]
+    population = Population(samples, [0, 1], 3, loss_for(n_classes), (8, 4))
+    method = rsw_for(population, penalty=penalty, strength=7.0)
+    layers = [
+        tuple(population.tensor(rng.normal(size=(2, 3, *t.shape[2:]))).requires_grad_() for t in ts)
+        for ts in Network.random(population).layers
+    ]
+    results = []
+    for kind in (Step, PixelStep):
+        feed = Feed(population, None, method.environments(population), 32)
+        assert cheapest_step(feed) is PixelStep
+        results.append(method.gradients(kind(Network(layers), feed)))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
 
 
 def test_the_minibatch_irm_penalty_is_unbiased():
