@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `--help` does not wait for
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -37,6 +38,8 @@ for command in (
 
 def main(arguments: list[str] | None = None) -> None:
     start_logging()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a locale's encoding may lack the user's labels
     atexit.register(gc.freeze)  # a last collection of torch's objects takes a quarter of a second
     try:
         app(arguments, prog_name="covshift")
