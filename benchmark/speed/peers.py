@@ -28,18 +28,23 @@ def peers(folder: Path) -> Iterator[Row]:
             yield versus(
                 "linear erm, {:,} x {}".format(*shape), ours, type(pair[1]).__name__, theirs
             )
-    sample = made_up(*SHAPES[0])
-    yield _mlp_sweep(sample)
-    for name, model, peer in (("stg", "mlp", _stg), ("cvar-dro", "linear", _dro)):
-        ours = seconds(partial(ShiftRegressor(name, model).fit, sample.x, sample.y), 1)
-        package = f"the {peer.__name__[1:]} package"
-        try:
-            with contextlib.redirect_stdout(io.StringIO()):
-                yield versus(f"{model} {name}", ours, package, seconds(peer(sample)))
-        except Exception as error:  # optional, and not ours to mend
-            yield versus(
-                f"{model} {name}", ours, package, np.nan, f"{type(error).__name__}: {error}"[:60]
-            )
+    yield _mlp_sweep(made_up(*SHAPES[0]))
+    yield _package("stg", "mlp", _stg, SHAPES[0])
+    for shape in (SHAPES[0], SHAPES[2]):
+        yield _package("cvar-dro", "linear", _dro, shape)
+
+
+def _package(
+    name: str, model: str, peer: Callable[[Sample], Callable[[], Any]], shape: tuple[int, int]
+) -> Row:
+    sample, job = made_up(*shape), "{} {}, {:,} x {}".format(model, name, *shape)
+    ours = seconds(partial(ShiftRegressor(name, model).fit, sample.x, sample.y), 1)
+    package = f"the {peer.__name__[1:]} package"
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            return versus(job, ours, package, seconds(peer(sample)))
+    except Exception as error:  # optional, and not ours to mend
+        return versus(job, ours, package, np.nan, f"{type(error).__name__}: {error}"[:60])
 
 
 def _mlp_sweep(sample: Sample, trials: int = 40) -> Row:

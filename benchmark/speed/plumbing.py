@@ -37,18 +37,8 @@ def files(folder: Path) -> Iterator[Row]:
 
 def records(folder: Path) -> Iterator[Row]:
     """Resuming and reporting on a run of 100,000 real fits."""
-    sweep = (
-        "run",
-        "table1",
-        "--methods",
-        "ridge",
-        "--first-seed",
-        SEED,
-        "--trials",
-        1250,
-        "--out",
-        folder,
-    )
+    budget = ("--first-seed", SEED, "--trials", 1250)
+    sweep = ("run", "table1", "--methods", "ridge", *budget, "--out", folder)
     yield {"Job": "train and report", "Seconds": command(*sweep).seconds}
     yield {"Job": "resume", "Seconds": command(*sweep).seconds}
     yield {"Job": "report", "Seconds": command("report", folder).seconds}

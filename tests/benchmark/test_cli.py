@@ -1,5 +1,6 @@
 import io
 import os
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -64,6 +65,16 @@ def test_a_dry_run_prints_the_fits_and_the_time(covshift):
 
 def test_list_names_every_suite_task_and_method(covshift):
     assert {"table1", *task_names(), *method_names()} <= set(covshift("list")[1].split())
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_output_is_utf8_whatever_the_locale(covshift, trained, monkeypatch, encoding):
+    suite = 'title = "東京"\ntasks = ["sim1-r2"]\nmethods = ["erm"]\nseeds = 2\nfirst_seed = 1000'
+    Path("mine.toml").write_text(suite, "utf-8")
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", stdout := io.TextIOWrapper(io.BytesIO(), encoding))
+        assert covshift("run", "mine.toml")[0] == 0
+    assert "東京" in stdout.buffer.getvalue().decode()
 
 
 def test_export_writes_a_seeds_rows(covshift):

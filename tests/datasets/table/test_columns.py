@@ -110,6 +110,8 @@ def test_the_given_order_is_never_swapped_to_fit():
         (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
         (["+", "-", ""], ["+", "-", None]),
         (["F", "M", "T"], ["F", "M", "T"]),
+        (["York", "York", "york.", "\uff39ork", "N.A.", "."], ["York"] * 4 + [None] * 2),
+        (["v1.", "v1", "v2"], ["v1.", "v1", "v2"]),
     ],
 )
 def test_spellings_of_a_label_are_merged_and_gaps_are_told_from_labels(cells, labels):

@@ -57,6 +57,13 @@ def test_three_proxies_among_thirty_shuffled_columns_are_dropped():
     assert worst_error(model.predict, split, order) < 0.31
 
 
+def test_without_the_search_the_same_networks_keep_proxies():
+    rows = get_task("sim3-p30").load(1000).train
+    assert ShiftRegressor(Blanket(search=False)).fit(rows.x, rows.y).support_[27:].any()
+    with pytest.raises(ValueError, match="true or false"):
+        ShiftRegressor(Blanket(search="no")).fit(rows.x, rows.y)
+
+
 def test_the_linear_model_is_least_squares_on_the_stable_features():
     split = get_task("independent-r2").load(1000)
     x, y = split.train.x, split.train.y
