@@ -62,7 +62,7 @@ def _guess(job: Job, shape: Shape) -> Cost:
     if job.model == "constant":
         return Cost(0, 0.005)
     if job.task.image and job.model == "mlp":
-        return Cost(0, 30)
+        return Cost(0, 50 if isinstance(method, RSW) else 8)
     if method.overrides("fit"):  # trees, a search over features, or anything at all
         return Cost(0, (5 if job.model in MODELS else 0.3) * (1 + 3 * size))
     if job.model == "mlp":
