@@ -108,8 +108,19 @@ def _fit(grid: list[list[Member]], model: str, device: str) -> list[Fit]:
     for name in method.per_member():
         values = [[getattr(member.method, name) for member in row] for row in grid]
         setattr(method, name, population.tensor(values))
-    with torch.enable_grad():
+    with torch.enable_grad(), _threads(population):
         return method.fit(population)
+
+
+@contextmanager
+def _threads(population: Population) -> Iterator[None]:
+    """One table model's steps are too small to share, and on a busy machine threads stall."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1 if population.shape == (1, 1) and not population.image else usual)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
 def _keep_freed_memory() -> None:

@@ -221,6 +221,19 @@ def test_only_a_method_that_asks_gets_environment_labels():
     assert [envs is None for envs in seen] == [True, False]
 
 
+def test_a_lone_fit_takes_one_thread_and_gives_the_rest_back():
+    class Counting(type(get_method("erm"))):
+        def weights(self, population):
+            seen.append(torch.get_num_threads())
+
+    seen = []
+    torch.set_num_threads(2)
+    fit_population([Member(Counting(), toy_sample(0))])
+    seen.append(torch.get_num_threads())
+    torch.set_num_threads(1)
+    assert seen == [1, 2]
+
+
 def test_bfloat16_is_recorded_where_it_is_used(monkeypatch):
     sample = toy_sample(2)
     member = Member(RSW(penalty="irm", steps=8), Sample(sample.x, sample.y, 2, image=True))
