@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from covshift.methods.sparse import MOST_NONZERO, Pixels, SparseRows
 MOMENT_COLUMNS = 128
 REDRAWN_MOMENT_COLUMNS = 40
 WEIGHTINGS_AHEAD = 128
+GATHERED_CELLS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -87,25 +89,31 @@ class Feed:
         rngs = self.population.rngs("batches")
         flat = whole.x.mT.flatten(0, 2)
         offsets = torch.arange(len(rngs), device=flat.device)[:, None] * n_rows
+        ahead = max(GATHERED_CELLS // (size * flat.shape[1]), 1) * size
 
         def take(tensor: Tensor, rows: Tensor) -> Tensor:
-            index = rows.view(len(rngs), *[1] * (tensor.ndim - 2), size)
-            return tensor.gather(-1, index.expand(*tensor.shape[:-1], size))
+            index = rows.view(len(rngs), *[1] * (tensor.ndim - 2), -1)
+            return tensor.gather(-1, index.expand(*tensor.shape[:-1], -1)).unflatten(-1, (-1, size))
+
+        def gather(rows: Tensor) -> Iterator[Batch]:
+            """Several small batches at once, since each call costs more than its copying."""
+            x = flat.index_select(0, (rows + offsets).flatten())
+            parts = [
+                x.view(len(rngs), 1, -1, size, flat.shape[1]).mT.unbind(2),
+                take(whole.y, rows).unbind(-2),
+                normalised(take(whole.weight, rows)).unbind(-2),
+                repeat(None) if whole.envs is None else take(whole.envs, rows).unbind(-2),
+                rows.split(size, 1),
+            ]
+            return map(Batch, *parts)
 
         def generate() -> Iterator[Batch]:
             while not self.partial:
                 yield whole
             while True:
                 orders = np.stack([rng.permutation(n_rows)[n_rows % size :] for rng in rngs])
-                for rows in torch.as_tensor(orders, device=flat.device).split(size, 1):
-                    x = flat.index_select(0, (rows + offsets).flatten())
-                    yield Batch(
-                        x.view(len(rngs), 1, size, -1).mT,
-                        take(whole.y, rows),
-                        normalised(take(whole.weight, rows)),
-                        None if whole.envs is None else take(whole.envs, rows),
-                        rows,
-                    )
+                for rows in torch.as_tensor(orders, device=flat.device).split(ahead, 1):
+                    yield from gather(rows)
 
         return generate()
 
