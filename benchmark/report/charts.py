@@ -140,6 +140,8 @@ def _series(
     errors: Sequence[float] = (),
 ) -> Series:
     base = next(cell.base for cell in manifest.cells if cell.method == line.method)
+    if any(cell.base == base and cell.method != line.method for cell in manifest.cells):
+        base = line.method  # variants that stand side by side must not look alike
     return Series(line.method + " (incomplete)" * (not line.complete), base, y, x, errors)
 
 

@@ -29,7 +29,7 @@ _LOOKS = {
     "rsw-irm": Look("#E69F00", "h"),
     "rsw-mip": Look("#D55E00", "d"),
     "blanket": Look("#0072B2", "*"),
-    "blanket-no-search": Look("#77AADD", "*"),
+    "blanket-no-search": Look("#33BBEE", "o"),
     "irm": Look("#56B4E9", "^"),
     "groupdro": Look("#009E73", "s"),
     "vrex": Look("#CC79A7", "D"),

@@ -55,6 +55,13 @@ def test_variants_form_one_curve_over_the_number_of_weightings(made_up, around):
     assert [reference.label for reference in plot.references] == ["erm"]
 
 
+@pytest.mark.parametrize("kind", ["boxplot", "bias", "train-test"])
+def test_variants_of_one_method_look_different(made_up, around, kind):
+    methods, fixed = {"e8": around(1), "e2": around(2)}, {"e8": {"n_envs": 8}, "e2": {"n_envs": 2}}
+    run = made_up(methods, tasks=[TaskInfo("t", "t", "mse", test_bias=BIAS)], fixed=fixed)
+    assert len({look(series.base) for series in only_plot(run, kind).series}) == 2
+
+
 def test_training_and_test_scores_stand_beside_the_ceiling(made_up, around):
     task = TaskInfo("t", "t", "accuracy", ceiling=0.75)
     run = made_up({"m": around(0.625, noise=0, envs=1, train=0.875)}, tasks=[task], seeds=1)
