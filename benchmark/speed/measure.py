@@ -1,13 +1,11 @@
 """Clocks and made-up data for the benchmark."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
@@ -16,6 +14,14 @@ from covshift.methods import Member, Sample, get_method
 
 SEED = 1000
 Row = dict[str, object]
+
+# A child's peak memory starts at its parent's, so a small process stands between us and a command.
+METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def seconds(call: Callable[[], object], repeat_for: float = 0) -> float:
@@ -37,16 +43,12 @@ class Usage:
 def command(*arguments: object) -> Usage:
     """Run `covshift` as a user would, start-up included."""
     program = [sys.executable, "-c", "from covshift.benchmark.cli import main; main()"]
-    with TemporaryFile() as log:
-        started = time.perf_counter()
-        process = subprocess.Popen([*program, *map(str, arguments)], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        elapsed = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            raise RuntimeError(log.read().decode()[-2000:])
-    return Usage(elapsed, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+    meter = [sys.executable, "-c", METER, *program, *map(str, arguments)]
+    done = subprocess.run(meter, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    elapsed, peak = map(float, done.stdout.split())
+    return Usage(elapsed, peak / (1e9 if sys.platform == "darwin" else 1e6))
 
 
 def versus(what: str, ours: float, other: str, theirs: float, note: str = "") -> Row:

@@ -42,7 +42,7 @@ def records(folder: Path) -> Iterator[Row]:
     yield {"Job": "train and report", "Seconds": command(*sweep).seconds}
     yield {"Job": "resume", "Seconds": command(*sweep).seconds}
     yield {"Job": "report", "Seconds": command("report", folder).seconds}
-    yield {"Job": "covshift --help", "Seconds": seconds(lambda: command("--help"), 1)}
+    yield {"Job": "covshift --help", "Seconds": command("--help").seconds}
 
 
 def workers(folder: Path) -> Iterator[Row]:
