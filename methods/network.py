@@ -122,9 +122,14 @@ def affine(layer: Layer, x: Tensor) -> Tensor:
 
 
 def forward(layers: list[Layer], x: Tensor) -> Tensor:
-    if len(layers) == 2 and layers[1][0].shape[2] == 1 and x.shape[2] <= NARROW:
+    if skips_features(layers):
         return _piecewise(layers, x)
     return affine(layers[-1], features(layers, x))
+
+
+def skips_features(layers: list[Layer]) -> bool:
+    """Whether `forward` reaches the outputs without computing `features`."""
+    return len(layers) == 2 and layers[1][0].shape[2] == 1 and layers[0][0].shape[3] <= NARROW
 
 
 def _piecewise(layers: list[Layer], x: Tensor) -> Tensor:

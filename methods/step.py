@@ -10,7 +10,7 @@ from torch import Tensor
 
 from covshift.methods.batches import Batch, Feed
 from covshift.methods.losses import scale_derivative
-from covshift.methods.network import Layer, Network, affine, features, forward
+from covshift.methods.network import Layer, Network, affine, features, forward, skips_features
 from covshift.methods.population import normalised, product
 
 
@@ -60,9 +60,9 @@ class Step:
     @cached_property
     def outputs(self) -> Tensor:
         """Predictions or logits [seed, trial, output, row]."""
-        if "features" in vars(self):
-            return affine(self.layers[-1], self.features)
-        return forward(self.layers, self.batch.x)
+        if skips_features(self.layers) and "features" not in vars(self):
+            return forward(self.layers, self.batch.x)
+        return affine(self.layers[-1], self.features)
 
     @cached_property
     def losses(self) -> Tensor:

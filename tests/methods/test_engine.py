@@ -143,6 +143,15 @@ def test_skipping_blank_pixels_changes_no_gradient(n_classes, penalty):
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.parametrize(("n_classes", "hidden"), [(3, (8,)), (2, (8, 4))])
+def test_a_step_computes_its_hidden_layers_once(n_classes, hidden):
+    population = population_of(n_classes, hidden)
+    network = Network.random(population)
+    network.layers[0][0].requires_grad_()
+    step = Step(network, Feed(population, None, None, 1000))
+    assert torch.autograd.grad(step.risk.sum(), step.features)[0].any()
+
+
 def test_the_minibatch_irm_penalty_is_unbiased():
     population = Population([toy_sample(0, rows=4000)], [1000], 1, loss_for(0))
     network = get_method("erm").train(population)
