@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -108,15 +108,16 @@ def _fit(grid: list[list[Member]], model: str, device: str) -> list[Fit]:
     for name in method.per_member():
         values = [[getattr(member.method, name) for member in row] for row in grid]
         setattr(method, name, population.tensor(values))
-    with torch.enable_grad(), _threads(population):
+    # One table model's steps are too small to share, and on a busy machine threads stall.
+    alone = population.shape == (1, 1) and not population.image
+    with torch.enable_grad(), one_torch_thread() if alone else nullcontext():
         return method.fit(population)
 
 
 @contextmanager
-def _threads(population: Population) -> Iterator[None]:
-    """One table model's steps are too small to share, and on a busy machine threads stall."""
+def one_torch_thread() -> Iterator[None]:
     usual = torch.get_num_threads()
-    torch.set_num_threads(1 if population.shape == (1, 1) and not population.image else usual)
+    torch.set_num_threads(1)
     try:
         yield
     finally:

@@ -33,21 +33,17 @@ class Backend:
 @contextmanager
 def in_process() -> Iterator[Backend]:
     """Saves a worker's start-up, but cannot enforce a time limit."""
-    import torch
     from threadpoolctl import threadpool_limits
+
+    from covshift.methods.sweep import one_torch_thread
 
     def submit(call: Call, time_limit: float) -> Future:
         future: Future = Future()
         future.set_result(call())
         return future
 
-    threads = torch.get_num_threads()
-    try:
-        with threadpool_limits(1):
-            torch.set_num_threads(1)
-            yield Backend(submit, lambda: 1)
-    finally:
-        torch.set_num_threads(threads)
+    with one_torch_thread(), threadpool_limits(1):
+        yield Backend(submit, lambda: 1)
 
 
 @contextmanager

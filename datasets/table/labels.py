@@ -39,8 +39,7 @@ def cell_text(value: object) -> str:
 
 def _label_key(label: str) -> str:
     """What spellings of one label share: no case, width or final full stop; 07 and 7.0 are 7."""
-    if not label.isascii():
-        label = unicodedata.normalize("NFKC", label)
+    label = unicodedata.normalize("NFKC", label)
     if label.endswith(".") and label[-2:-1].isalpha() and label.casefold() not in MISSING:
         label = label[:-1]
     return "".join(whole.groups()) if (whole := _WHOLE.fullmatch(label)) else label.casefold()
