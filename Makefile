@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := baselines benchmark datasets methods
+PACKAGES := baselines benchmark common datasets methods
 SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp schedule
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 

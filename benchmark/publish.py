@@ -8,10 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covshift.benchmark.records import SCHEMA
-from covshift.benchmark.runs import Run, load_run
-from covshift.benchmark.store import Store, distinct
-from covshift.benchmark.suite import Suite
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.records.record import SCHEMA
+from covshift.benchmark.records.store import Store, distinct
+from covshift.benchmark.runs import load_run
+from covshift.benchmark.suites.suite import Suite
 from covshift.benchmark.sweep.plan import Plan, make_plan
 from covshift.benchmark.sweep.runner import Resources, estimate_plan, pending, run_plan
 from covshift.datasets import DataUnavailable

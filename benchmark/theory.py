@@ -8,7 +8,7 @@ import numpy as np
 from tabulate import tabulate
 
 from covshift.datasets import get_task
-from covshift.datasets.simulation import Simulation
+from covshift.datasets.simulation.generator import Simulation
 from covshift.methods import Population, Sample
 from covshift.methods.exact import solve
 from covshift.methods.losses import Squared

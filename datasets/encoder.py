@@ -33,9 +33,10 @@ class _Numeric:
     scale: float  # 0 where the training rows hold a single value
     cycles: tuple[str, ...]
     has_missing: bool
+    clip: bool = False
 
     @classmethod
-    def fit(cls, column: pd.Series) -> Self:
+    def fit(cls, column: pd.Series, clip: bool) -> Self:
         values = _numbers(column)
         seen = values[~np.isnan(values)]
         if not len(seen):
@@ -44,8 +45,11 @@ class _Numeric:
         if np.isin(seen, (low, high)).all():
             # An indicator becomes 0 or 1. Dividing a rare one by its deviation would inflate it.
             median, centre, scale = np.quantile(seen, 0.5, method="lower"), low, high - low
+            clip = False
         else:
-            median, centre, scale = np.median(seen), seen.mean(), seen.std()
+            usual = seen.clip(*np.quantile(seen, [0.01, 0.99])) if clip else seen
+            usual = usual if usual.min() < usual.max() else seen
+            median, centre, scale = np.median(seen), usual.mean(), usual.std()
         cycles = tuple(
             cycle
             for cycle, days in CYCLES.items()
@@ -53,7 +57,8 @@ class _Numeric:
             and high - low >= days
             and np.ptp(seen % days) > 1e-6
         )
-        return cls(float(median), float(centre), float(scale), cycles, len(seen) < len(values))
+        has_missing = len(seen) < len(values)
+        return cls(float(median), float(centre), float(scale), cycles, has_missing, clip)
 
     def names(self, name: str) -> list[str]:
         waves = [f"{name} ({cycle} {wave})" for cycle in self.cycles for wave in ("sin", "cos")]
@@ -64,6 +69,8 @@ class _Numeric:
         missing = np.isnan(values)
         values[missing] = self.median
         parts = [(values - self.centre) / self.scale] if self.scale else []
+        if self.clip:
+            parts = [part / np.hypot(1, part / 5) for part in parts]
         for cycle in self.cycles:
             angle = 2 * np.pi * values / CYCLES[cycle]
             parts += [np.sin(angle), np.cos(angle)]
@@ -114,8 +121,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         feature_groups_: for each output column, the number of the feature that it belongs to.
     """
 
-    def __init__(self, max_categories: int = 50) -> None:
+    def __init__(self, max_categories: int = 50, clip: bool = False) -> None:
         self.max_categories = max_categories
+        self.clip = clip
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         frame = _as_frame(X)
@@ -152,7 +160,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def _coding(self, column: pd.Series) -> _Numeric | _Categorical:
         if column.dtype.kind in "biufmM":
-            return _Numeric.fit(column)
+            return _Numeric.fit(column, self.clip)
         return _Categorical.fit(column, self.max_categories)
 
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from difflib import get_close_matches
 
-from covshift.datasets.adult import Adult
-from covshift.datasets.coloured_mnist import ColouredMnist
-from covshift.datasets.king_county import KingCounty
-from covshift.datasets.simulation import Simulation
+from covshift.datasets.real.adult import Adult
+from covshift.datasets.real.coloured_mnist import ColouredMnist
+from covshift.datasets.real.king_county import KingCounty
+from covshift.datasets.simulation.generator import Simulation
 from covshift.datasets.task import Task
 
 _INDEPENDENT = Simulation(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covshift.datasets.task import Rows, Split, Task, stream
+from covshift.common.seeds import stream
+from covshift.datasets.task import Rows, Split, Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +25,8 @@ class Labelled:
     features: pd.DataFrame
     y: np.ndarray  # as in `Rows`
     env: pd.Categorical  # named environments, in the order that reports show them
+    weight: np.ndarray | None = None  # as in `Rows`
+    blocks: np.ndarray | None = None  # as in `Rows`
 
     def rows_of(self, envs: tuple[str, ...]) -> np.ndarray:
         return np.flatnonzero(self.env.isin(envs))
@@ -36,6 +39,7 @@ class TabularTask(Task):
     train_envs: tuple[str, ...]
     test_envs: tuple[str, ...]
     max_categories: int = 50
+    clip: bool = False  # whether the encoder tames wild values
     shared_test_rows: bool = True
 
     def __post_init__(self) -> None:
@@ -77,26 +81,39 @@ class TabularTask(Task):
         strata = [self.table.env.codes[rows]] + [self.table.y[rows]] * bool(self.n_classes)
         return rows, pd.Series(rows).groupby(strata).cumcount().to_numpy()
 
+    def hold_out(self, training: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Divide the training environments' rows into shuffled training and validation rows."""
+        rng = stream(seed, "validation")
+        rows, place = self._deal(training, rng)
+        if self.table.blocks is not None:
+            distinct, block = np.unique(self.table.blocks[rows], return_inverse=True)
+            place = rng.permutation(len(distinct))[block]
+        held_out = place % VALIDATION_EVERY == VALIDATION_EVERY // 2
+        return rows[~held_out], rows[held_out]
+
     def _split(self, training: np.ndarray, testing: np.ndarray, seed: int) -> Split:
         from covshift.datasets.encoder import Encoder
 
         table = self.table
-        training, place = self._deal(training, stream(seed, "validation"))
-        held_out = place % VALIDATION_EVERY == VALIDATION_EVERY // 2
-        encoder = Encoder(self.max_categories).fit(table.features.iloc[training[~held_out]])
+        fitted, held_out = self.hold_out(training, seed)
+        encoder = Encoder(self.max_categories, self.clip).fit(table.features.iloc[fitted])
+        trained_envs = np.unique(table.env.codes[training])
 
-        def encode(rows: np.ndarray, envs: np.ndarray | None = None) -> Rows:
-            return Rows(encoder.transform(table.features.iloc[rows]), table.y[rows], envs)
+        def encode(rows: np.ndarray) -> Rows:
+            x = encoder.transform(table.features.iloc[rows])
+            weight, blocks = (
+                None if values is None else values[rows] for values in (table.weight, table.blocks)
+            )
+            return Rows(x, table.y[rows], None, weight, blocks)
 
-        labels = np.unique(table.env.codes[training], return_inverse=True)[1]
-        train, validation = (
-            encode(training[part], labels[part] if labels.any() else None)
-            for part in (~held_out, held_out)
-        )
+        def with_envs(rows: np.ndarray) -> Rows:
+            envs = np.searchsorted(trained_envs, table.env.codes[rows])
+            return replace(encode(rows), envs=envs if len(trained_envs) > 1 else None)
+
+        train, validation = with_envs(fitted), with_envs(held_out)
         # Files are often sorted, and the oracle rule cuts each environment in two by position.
         testing = stream(seed, "test").permutation(testing)
         tested = encode(testing)
-        members = {env: table.env[testing] == env for env in self.test_envs}
-        tests = {env: Rows(tested.x[member], tested.y[member]) for env, member in members.items()}
+        tests = {env: tested[table.env[testing] == env] for env in self.test_envs}
         names = tuple(encoder.get_feature_names_out())
         return Split(train, validation, tests, self.n_classes, names, encoder.feature_groups_)

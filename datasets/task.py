@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -30,9 +29,15 @@ class Rows:
     x: np.ndarray  # float32 [n, d]
     y: np.ndarray  # [n]: float64 in the target's units, or an int64 class index
     envs: np.ndarray | None = None  # int64 [n] in 0..E-1, where training has E > 1 environments
+    weight: np.ndarray | None = None  # float64 [n], positive, where rows count unequally
+    blocks: np.ndarray | None = None  # int64 [n], equal for rows that depend on each other
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Rows:
+        parts = {name: values[rows] for name, values in vars(self).items() if values is not None}
+        return Rows(**parts)
 
     @staticmethod
     def pool(parts: Iterable[Rows], rng: np.random.Generator) -> Rows:
@@ -56,6 +61,7 @@ class Split:
     feature_names: tuple[str, ...]
     feature_groups: np.ndarray | None = None  # int [d]; columns of one feature share a number
     stable: np.ndarray | None = None  # bool [d], where the true stable features are known
+    unlabelled: np.ndarray | None = None  # float32 [m, d]: target rows that are never scored
 
     def project(self, matrix: np.ndarray, names: Iterable[str]) -> Split:
         """The same rows, seen through `x @ matrix`."""
@@ -83,6 +89,8 @@ class Task(ABC):
     n_classes: int = 0
     n_train_envs: int = 1
     image: bool = False
+    ordered: bool = False  # whether the environments are periods, numbered from the earliest
+    unlabelled: bool = False  # whether `load` also gives unlabelled target rows
     has_stable: bool = False  # whether `load_stable` works
     shared_test_rows: bool = False  # whether all seeds are scored on the same rows
     ceiling: float | None = None  # the best score that a stable predictor can expect
@@ -123,8 +131,3 @@ class Task(ABC):
             for env, rows in {"train": split.train, **split.tests}.items()
         ]
         return pd.concat(parts, ignore_index=True)
-
-
-def stream(seed: int, purpose: str) -> np.random.Generator:
-    """An independent random stream for each seed and purpose."""
-    return np.random.default_rng([seed, zlib.crc32(purpose.encode())])

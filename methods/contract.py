@@ -2,10 +2,9 @@
 
 import copy
 import dataclasses
-import difflib
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, get_origin
@@ -13,6 +12,7 @@ from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, 
 import torch
 from torch import Tensor
 
+from covshift.common.messages import nearest
 from covshift.methods import engine, environments
 from covshift.methods.batches import Batch, Feed
 from covshift.methods.environments import Redrawn
@@ -189,13 +189,6 @@ class Method(metaclass=_Declarative):
     def overrides(self, *hooks: str) -> bool:
         """Whether this method departs from ERM in any of these hooks."""
         return any(getattr(type(self), hook) is not getattr(Method, hook) for hook in hooks)
-
-
-def nearest(name: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
-    choices = list(choices)
-    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
 def _is_number(value: Any) -> bool:

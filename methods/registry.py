@@ -13,7 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from covshift.methods.contract import Method, nearest
+from covshift.common.messages import nearest
+from covshift.methods.contract import Method
 from covshift.methods.external import External
 
 # Part of every record's key. Raise it when a change to the shared code changes any result;

@@ -10,7 +10,8 @@ from itertools import chain
 import numpy as np
 import torch
 
-from covshift.methods.contract import Method, nearest
+from covshift.common.messages import nearest
+from covshift.methods.contract import Method
 from covshift.methods.fit import Fit
 from covshift.methods.losses import loss_for
 from covshift.methods.population import MODELS, Population, hidden_layers

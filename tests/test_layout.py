@@ -8,10 +8,11 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
-    "datasets": {"datasets"},
-    "methods": {"methods"},
+    "common": {"common"},
+    "datasets": {"datasets", "common"},
+    "methods": {"methods", "datasets", "common"},
     "baselines": {"baselines", "methods"},
-    "benchmark": {"benchmark", "baselines", "methods", "datasets"},
+    "benchmark": {"benchmark", "baselines", "methods", "datasets", "common"},
 }
 
 

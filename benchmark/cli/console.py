@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from covshift.benchmark.runs import Run
+    from covshift.benchmark.analysis.run import Run
 
 INCOMPLETE = 1
 BAD_INPUT = 2

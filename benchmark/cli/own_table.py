@@ -61,9 +61,9 @@ def compare(
     """Find which method to use on your own table, and what shifted."""
     arguments = dict(locals())
     from covshift.benchmark.comparison.contest import Budget, make_contest
-    from covshift.benchmark.comparison.tasks import KEYS
     from covshift.benchmark.comparison.workflow import Comparison
     from covshift.benchmark.report.formats import format_sections
+    from covshift.benchmark.suites.own_table import KEYS
     from covshift.benchmark.sweep.runner import Resources, estimate
 
     resources = Resources(jobs, device, cluster, time_limit)
@@ -96,8 +96,8 @@ def predict(
 ) -> None:
     """Apply compare's chosen method, trained on all labelled rows, to new rows."""
     from covshift.benchmark.comparison.choice import Choice, predictions
-    from covshift.benchmark.report.document import one_line
     from covshift.benchmark.report.formats import to_csv
+    from covshift.common.messages import one_line
     from covshift.datasets.table import Format
 
     if out and out.exists() and out.samefile(file):

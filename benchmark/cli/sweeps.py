@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from covshift.benchmark.catalogue import choose
 from covshift.benchmark.cli import options
 from covshift.benchmark.cli.console import INCOMPLETE, finish, say
 from covshift.benchmark.cli.options import names
+from covshift.common.messages import choose
 
 Figures = Annotated[
     str | None, Option(metavar="A,B", help="Draw these figures, such as boxplot, in DIR/report.")
@@ -34,7 +34,7 @@ def run(
 ) -> None:
     """Train a suite, or resume it, and print its tables."""
     from covshift.benchmark.report.output import render, write_all
-    from covshift.benchmark.suite_file import Overrides, load_suite
+    from covshift.benchmark.suites.reader import Overrides, load_suite
     from covshift.benchmark.sweep.runner import Resources, estimate, run_suite
 
     drawn = _figures(figures)
@@ -97,7 +97,7 @@ def leaderboard(
     """Train what results/ lacks, and render it."""
     from covshift.benchmark import publish
     from covshift.benchmark.report.leaderboard import render_leaderboard
-    from covshift.benchmark.suite_file import load_suite
+    from covshift.benchmark.suites.reader import load_suite
     from covshift.benchmark.sweep.runner import Resources
 
     if not results.is_dir():

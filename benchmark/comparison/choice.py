@@ -14,10 +14,10 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from covshift.benchmark.comparison.tasks import category_limit
-from covshift.benchmark.records import FORMAT, require_readable
-from covshift.benchmark.report.selection import signs
-from covshift.benchmark.sweep.search import configure
+from covshift.benchmark.analysis.selection import signs
+from covshift.benchmark.records.record import FORMAT, require_readable
+from covshift.benchmark.suites.own_table import category_limit
+from covshift.benchmark.suites.search import configure
 from covshift.datasets.encoder import Encoder
 from covshift.datasets.table import Schema
 from covshift.datasets.tabular import Labelled

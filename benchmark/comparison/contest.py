@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from covshift.benchmark.catalogue import choose
-from covshift.benchmark.comparison.tasks import Design, TableTask, make_tasks, settings
-from covshift.benchmark.report.document import counted, one_line
-from covshift.benchmark.suite import Study, Suite
-from covshift.benchmark.suite_file import read_entrant
+from covshift.benchmark.suites.own_table import Design, TableTask, make_tasks, settings
+from covshift.benchmark.suites.reader import read_entrant
+from covshift.benchmark.suites.suite import Study, Suite
+from covshift.common.messages import choose, counted, one_line
 from covshift.datasets.table import Table, load_table
 from covshift.datasets.table.files import Source
 from covshift.methods.population import MODELS

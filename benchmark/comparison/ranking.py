@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from covshift.benchmark.analysis.line import STATISTICS, Line
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.document import Cell, Section, Table, counted
+from covshift.benchmark.report.document import Cell, Section, Table
 from covshift.benchmark.report.layout import task_decimals
-from covshift.benchmark.report.line import STATISTICS, Line
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import RULES
+from covshift.common.messages import counted
 
 
 def ranking(results: Results) -> list[Line]:

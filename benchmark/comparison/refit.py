@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from covshift.benchmark.comparison.tasks import TableTask
-from covshift.benchmark.sweep.search import configure
+from covshift.benchmark.suites.own_table import TableTask
+from covshift.benchmark.suites.search import configure
 from covshift.benchmark.sweep.training import load, sample_of
 from covshift.datasets import Rows
 from covshift.methods import Member, Method, fit_population

@@ -11,15 +11,16 @@ from itertools import compress
 import numpy as np
 from scipy import stats
 
+from covshift.benchmark.analysis.line import Line
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.statistics import ALPHA
 from covshift.benchmark.comparison.ranking import ranking, worst_environment
 from covshift.benchmark.comparison.refit import HeldOut
 from covshift.benchmark.metrics import METRICS, large_enough
-from covshift.benchmark.report.document import counted, decimals_for, figure
-from covshift.benchmark.report.line import Line
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.statistics import ALPHA
+from covshift.benchmark.report.document import decimals_for, figure
 from covshift.benchmark.sweep.scorers import score
-from covshift.datasets.task import stream
+from covshift.common.messages import counted
+from covshift.common.seeds import stream
 
 RESAMPLES = 200
 

@@ -13,19 +13,19 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
+from covshift.benchmark.analysis.line import Line
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.selection import select
 from covshift.benchmark.comparison.choice import Choice, best_setting
 from covshift.benchmark.comparison.contest import Budget, Contest, make_contest
 from covshift.benchmark.comparison.diagnosis import diagnose, diagnosis_section
 from covshift.benchmark.comparison.ranking import ranking_section
 from covshift.benchmark.comparison.refit import HeldOut, refit
-from covshift.benchmark.comparison.tasks import scored_environments
 from covshift.benchmark.comparison.verdict import Verdict, judge
 from covshift.benchmark.report.document import Section
 from covshift.benchmark.report.formats import format_sections
-from covshift.benchmark.report.line import Line
 from covshift.benchmark.report.output import write_all
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import select
+from covshift.benchmark.suites.own_table import scored_environments
 from covshift.benchmark.sweep.runner import Resources, run_suite
 from covshift.datasets.table.files import Source
 from covshift.methods.registry import get_method

@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from covshift.benchmark.manifest import Manifest
+from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.statistics import ALPHA, seeds_needed
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
-from covshift.benchmark.report.document import BOLD, counted
+from covshift.benchmark.records.manifest import Manifest
+from covshift.benchmark.report.document import BOLD
 from covshift.benchmark.report.layout import by_task, listed, measure
-from covshift.benchmark.report.line import Line, grouped
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.statistics import ALPHA, seeds_needed
+from covshift.common.messages import counted
 
 TEST = f"Wilcoxon paired by seed, Holm-corrected, level {ALPHA}"
 SHARED_ROWS = "on real data a difference must also exceed the test rows' sampling error"

@@ -6,12 +6,12 @@ Keeping the two apart lets a report tell that a picture is current without impor
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from covshift.benchmark.catalogue import choose
-from covshift.benchmark.manifest import Manifest, TaskInfo
+from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.records.manifest import Manifest, TaskInfo
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.layout import by_model, by_task, measure
-from covshift.benchmark.report.line import Line, grouped
-from covshift.benchmark.report.results import Results
+from covshift.common.messages import choose
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from covshift.benchmark.analysis.contests import Reference, against, is_control, named
+from covshift.benchmark.analysis.line import OUTCOMES, Line, grouped
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.selection import ROW
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.contests import Reference, against, is_control, named
-from covshift.benchmark.report.document import Cell, Column, Panel, Table, counted, duration
+from covshift.benchmark.report.document import Cell, Column, Panel, Table, duration
 from covshift.benchmark.report.layout import Keep, bands, by_model, measure, panels, task_decimals
-from covshift.benchmark.report.line import OUTCOMES, Line, grouped
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import ROW
+from covshift.common.messages import counted
 
 DETAILS = {
     "gates": (

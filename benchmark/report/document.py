@@ -118,12 +118,3 @@ def duration(seconds: float) -> Cell:
         if seconds >= 1.5 * size:
             return Cell(f"{seconds / size:.1f} {unit}", seconds)
     return Cell(f"{seconds * 1000:.0f} ms", seconds)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def one_line(text: str) -> str:
-    """`text` without the line breaks and control codes that would break a row or a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

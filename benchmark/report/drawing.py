@@ -17,9 +17,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image, PngImagePlugin
 
 from covshift.benchmark.report.charts import Chart, Plot, Series
-from covshift.benchmark.report.document import one_line
 from covshift.benchmark.report.layout import listed
 from covshift.benchmark.report.palette import look
+from covshift.common.messages import one_line
 
 WIDTH = 7.0  # inches
 DPI = 170

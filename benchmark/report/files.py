@@ -1,13 +1,12 @@
 """Writing only what changed, so that a report that is already right costs and alters nothing."""
 
 import hashlib
-import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
 from covshift.benchmark.report.charts import Chart
+from covshift.common.files import write_file
 
 PICTURE_FORMATS = ("png", "pdf")
 
@@ -45,17 +44,8 @@ class Writer:
 
     def _write(self, path: Path, content: bytes) -> None:
         self.changed.append(path)
-        if self.check:
-            return
-        partial = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
-        except OSError as error:
-            with suppress(OSError):
-                partial.unlink()
-            raise OSError(f"cannot write {path}: {error.strerror}") from error
+        if not self.check:
+            write_file(path, content)
 
 
 def is_drawn(folder: Path, chart: Chart) -> bool:

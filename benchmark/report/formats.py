@@ -9,7 +9,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from covshift.benchmark.report import latex
-from covshift.benchmark.report.document import BOLD, Cell, Panel, Section, Table, one_line
+from covshift.benchmark.report.document import BOLD, Cell, Panel, Section, Table
+from covshift.common.messages import one_line
 
 TEXT_WIDTH = 100
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from covshift.benchmark.report.document import Cell, Panel, Table, one_line
+from covshift.benchmark.report.document import Cell, Panel, Table
+from covshift.common.messages import one_line
 
 LINES_PER_PAGE = 48
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from covshift.benchmark.manifest import Manifest, TaskInfo
+from covshift.benchmark.analysis.line import Line, grouped
 from covshift.benchmark.metrics import METRICS
+from covshift.benchmark.records.manifest import Manifest, TaskInfo
 from covshift.benchmark.report.document import Cell, Column, Panel, decimals_for
-from covshift.benchmark.report.line import Line, grouped
 from covshift.benchmark.report.published import TABLE1_PANELS
 
 ROLES = ("method", "control", "oracle")

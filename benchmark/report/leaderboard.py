@@ -4,6 +4,9 @@ the pages that quote them."""
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.analysis.selection import RULES
+from covshift.benchmark.analysis.standings import tracks
 from covshift.benchmark.report import ranking
 from covshift.benchmark.report.blocks import Blocks
 from covshift.benchmark.report.charts import Chart
@@ -13,9 +16,6 @@ from covshift.benchmark.report.formats import escape_markdown, format_sections
 from covshift.benchmark.report.output import Report
 from covshift.benchmark.report.page import Part, View, page
 from covshift.benchmark.report.scores import score_tables
-from covshift.benchmark.report.selection import RULES
-from covshift.benchmark.report.standings import tracks
-from covshift.benchmark.runs import Run
 
 TITLE = "covshift leaderboard"
 

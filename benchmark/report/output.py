@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from covshift.benchmark.catalogue import choose
+from covshift.benchmark.analysis.line import STATISTICS
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report import details, files
 from covshift.benchmark.report.charts import FIGURES, Chart, charts
 from covshift.benchmark.report.document import Section, Table
 from covshift.benchmark.report.formats import format_sections, to_csv
-from covshift.benchmark.report.line import STATISTICS
 from covshift.benchmark.report.page import Part, View, page
-from covshift.benchmark.report.results import Results
 from covshift.benchmark.report.scores import has_published, score_tables, side_by_side
-from covshift.benchmark.report.selection import RULES
-from covshift.benchmark.runs import Run
+from covshift.common.messages import choose
 
 SUFFIXES = {"text": "txt", "markdown": "md", "latex": "tex"}
 FORMATS = (*SUFFIXES, "csv", "html")

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
+from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report import latex
 from covshift.benchmark.report.charts import Chart
 from covshift.benchmark.report.document import Row, Section, Table
-from covshift.benchmark.report.selection import RULES
 
 _NUMBER = re.compile(r"-?[\d,.]+")
 

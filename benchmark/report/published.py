@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from covshift.benchmark.catalogue import choose
+from covshift.common.messages import choose
 
 TABLES = ("table1", "table2")
 CREDIT = (

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from covshift.benchmark.analysis.contests import VERDICTS, is_control, named
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.analysis.standings import Track
+from covshift.benchmark.analysis.statistics import settle
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.contests import VERDICTS, is_control, named
-from covshift.benchmark.report.document import BOLD, Cell, Column, Panel, Table, counted, duration
-from covshift.benchmark.report.standings import Track
-from covshift.benchmark.report.statistics import settle
-from covshift.benchmark.runs import Run
+from covshift.benchmark.report.document import BOLD, Cell, Column, Panel, Table, duration
+from covshift.common.messages import counted
 
 Standings = Mapping[str, Mapping[str, Track]]
 """For each selection rule, the tracks by name."""

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from covshift.benchmark.manifest import Manifest
+from covshift.benchmark.analysis.line import STATISTICS, Line
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.selection import RULES
+from covshift.benchmark.records.manifest import Manifest
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.document import Cell, Table
 from covshift.benchmark.report.layout import Keep, by_model, panels, task_decimals
-from covshift.benchmark.report.line import STATISTICS, Line
 from covshift.benchmark.report.published import CREDIT, published
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import RULES
 
 PAPER = "paper"
 ROOM_FOR_ERRORS = 6

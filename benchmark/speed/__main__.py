@@ -10,8 +10,8 @@ import typer
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from covshift.benchmark.catalogue import choose
 from covshift.benchmark.speed import breadth, engine, peers, plumbing
+from covshift.common.messages import choose
 from covshift.datasets import DataUnavailable
 
 USUAL = [engine.linear, engine.adult, engine.images, peers.peers]

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from covshift.benchmark.manifest import Cell, Manifest, Presentation, TaskInfo
-from covshift.benchmark.records import Outcome, Record
-from covshift.benchmark.suite import Entrant, Study, Suite
-from covshift.benchmark.sweep.search import configure, draw_trials, search_space
+from covshift.benchmark.records.manifest import Cell, Manifest, Presentation, TaskInfo
+from covshift.benchmark.records.record import Outcome, Record
+from covshift.benchmark.suites.search import configure, draw_trials, search_space
+from covshift.benchmark.suites.suite import Entrant, Study, Suite
 from covshift.datasets import Task
 from covshift.methods.contract import Method
 from covshift.methods.registry import fingerprint
@@ -39,6 +39,7 @@ class Job:
     setting: Mapping[str, Any]
     """What this trial changes in `method`."""
     skip_reason: str | None = None
+    keep_predictions: bool = False
 
     def record(self, outcome: Outcome, **fields: Any) -> Record:
         params = json.loads(_canonical({**_plain_params(self.method), **self.setting}))
@@ -81,7 +82,7 @@ def _plan_cell(study: Study, entrant: Entrant, shown_with: str) -> tuple[Cell, l
     def jobs_of(seed: int) -> Iterator[Job]:
         for setting in draw_trials(entrant, space, seed, study.trials):
             key = _digest([source, seed, defaults | setting])
-            yield Job(key, task, method, model, seed, setting, skip)
+            yield Job(key, task, method, model, seed, setting, skip, study.keep_predictions)
 
     jobs = {seed: list(jobs_of(seed)) for seed in study.seeds}
     cell = Cell(

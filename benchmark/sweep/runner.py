@@ -12,10 +12,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covshift.benchmark.records import Record, to_table
-from covshift.benchmark.runs import Run, assemble
-from covshift.benchmark.store import Store, distinct
-from covshift.benchmark.suite import Suite
+from covshift.benchmark.analysis.run import Run, assemble
+from covshift.benchmark.records.predictions import Predictions
+from covshift.benchmark.records.record import Record, to_table
+from covshift.benchmark.records.store import Store, distinct
+from covshift.benchmark.suites.suite import Suite
 from covshift.benchmark.sweep import backends
 from covshift.benchmark.sweep.backends import Backend
 from covshift.benchmark.sweep.costs import Costs, Shape
@@ -69,14 +70,17 @@ def run_suite(suite: Suite, out: str | Path, resources: Resources | None = None)
 
 def run_plan(plan: Plan, store: Store, resources: Resources) -> Run:
     """The body of `run_suite`, for a caller that holds the store's lock."""
+    predictions = Predictions(store.folder)
     batches = [store.read_records(set_aside_damaged=True)]
-    jobs = pending(plan, batches[0])
+    jobs = pending(plan, batches[0], predictions)
     units = _units(jobs, batches[0], resources)
     store.write_manifest(plan.manifest)
 
     def save(records: Iterable[Record]) -> None:
         by_method = defaultdict(list)
         for record in records:
+            if record.predictions is not None:
+                predictions.add(record.key, record.predictions)
             by_method[record.method].append(record)
         for batch in map(to_table, by_method.values()):
             store.add(batch)
@@ -108,9 +112,13 @@ def estimate_plan(plan: Plan, records: pa.Table, resources: Resources) -> str:
     return _forecast(plan, _units(pending(plan, records), records, resources), resources)
 
 
-def pending(plan: Plan, records: pa.Table) -> list[Job]:
-    """The jobs with no record, or with only a failure."""
+def pending(plan: Plan, records: pa.Table, predictions: Predictions | None = None) -> list[Job]:
+    """The jobs with no record, with only a failure, or without the predictions that they keep."""
     settled = set(records["key"].filter(pc.not_equal(records["outcome"], "failed")).to_pylist())
+    if predictions:
+        done = records["key"].filter(pc.equal(records["outcome"], "done")).to_pylist()
+        kept = [key for key in done if key in plan.jobs and plan.jobs[key].keep_predictions]
+        settled -= {key for key in kept if not predictions.has(key)}
     return [job for key, job in plan.jobs.items() if key not in settled]
 
 

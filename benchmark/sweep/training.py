@@ -10,10 +10,10 @@ from importlib.metadata import version
 
 import numpy as np
 
-from covshift.benchmark.records import Outcome, Record
+from covshift.benchmark.records.record import Outcome, Record
+from covshift.benchmark.suites.search import configure
 from covshift.benchmark.sweep.plan import SCORING_VERSION, Job
 from covshift.benchmark.sweep.scoring import all_rows, diagnose, measure
-from covshift.benchmark.sweep.search import configure
 from covshift.benchmark.sweep.worker import Lost
 from covshift.datasets import Split, Task
 from covshift.methods.contract import Method
@@ -79,6 +79,7 @@ def sample_of(split: Split, method: Method, image: bool = False) -> Sample:
         rows.x.copy(),
         rows.y.copy(),
         n_classes=split.n_classes,
+        weight=None if rows.weight is None else rows.weight.copy(),
         envs=rows.envs.copy() if method.needs_envs and rows.envs is not None else None,
         feature_groups=split.feature_groups,
         image=image,
@@ -130,8 +131,10 @@ def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
     predictions[~finite] = 0
     by_part = np.split(predictions, np.cumsum([len(rows) for rows in parts[:-1]]), axis=1)
     measured = measure(trained[0][0].task.metric, split, by_part)
-    for (job, fit), usable, scores in zip(trained, finite, measured, strict=True):
-        if usable:
+    for index, ((job, fit), scores) in enumerate(zip(trained, measured, strict=True)):
+        if finite[index]:
+            if job.keep_predictions:
+                scores["predictions"] = [part[index] for part in by_part[1:]]
             found = diagnose(fit, split.stable)
             yield job.record("done", diagnostics=found, precision=fit.precision, **scores)
         else:

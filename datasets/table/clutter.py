@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from covshift.common.messages import counted, listing
 from covshift.datasets.table.labels import MISSING_NUMBER
-from covshift.datasets.table.names import column_names, counted, fold, listing, tidy
+from covshift.datasets.table.names import column_names, fold, tidy
 from covshift.datasets.table.sheet import Sheet
 
 _NUMERAL = re.compile(r"\W{0,3}\d")

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
+from covshift.common.messages import counted, listing
 from covshift.datasets.table.dates import (
     date_text,
     days_from_numbers,
@@ -18,7 +19,7 @@ from covshift.datasets.table.dates import (
     to_stamps,
 )
 from covshift.datasets.table.labels import MISSING_NUMBER, cell_text, to_labels
-from covshift.datasets.table.names import counted, listing, words
+from covshift.datasets.table.names import words
 from covshift.datasets.table.numerals import Floats, parse_numbers, plain_numbers
 from covshift.datasets.table.sheet import Sheet
 

@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from covshift.common.messages import counted, listing
 from covshift.datasets.table.clutter import is_units_row, remove_clutter
-from covshift.datasets.table.names import column_names, counted, fold, listing
+from covshift.datasets.table.names import column_names, fold
 from covshift.datasets.table.numerals import decimal_mark
 from covshift.datasets.table.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from covshift.common.messages import counted, listing
 from covshift.datasets.table.columns import Column
 from covshift.datasets.table.leaks import Leak
-from covshift.datasets.table.names import counted, listing
 
 if TYPE_CHECKING:
     from covshift.datasets.table.table import Table

@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from covshift.common.messages import listing
 from covshift.datasets.table.delimited import as_csv, find_header, read_delimited
-from covshift.datasets.table.names import column_names, listing, match
+from covshift.datasets.table.names import column_names, match
 from covshift.datasets.table.numerals import decimal_mark
 from covshift.datasets.table.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet

@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from covshift.common.messages import listing
+
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\x1a\ufeff\u200b\u200e\u200f\u00ad]")
 
 
@@ -35,18 +37,6 @@ def column_names(cells: Iterable[object]) -> list[str]:
             name = f"{base} ({copies[base] + 1})"
         names[name] = None
     return list(names)
-
-
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """The first few names, quoted and short enough for a one-line message."""
-    shown = [repr(text if len(text) <= 40 else text[:37] + "...") for text in map(str, names)]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun: '1 row', '2,500 rows'."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def candidates(name: object, choices: Sequence[str]) -> list[str]:

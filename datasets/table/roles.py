@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from covshift.common.messages import listing
 from covshift.datasets.table.columns import Column
 from covshift.datasets.table.labels import cell_text
-from covshift.datasets.table.names import listing, words
+from covshift.datasets.table.names import words
 from covshift.datasets.table.options import MAX_CLASSES
 from covshift.datasets.table.schema import Label
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from covshift.common.messages import counted, listing
 from covshift.datasets.table.columns import Column, Kind, read_column, read_labels
 from covshift.datasets.table.files import Source, read_sheet
-from covshift.datasets.table.names import counted, listing, match
+from covshift.datasets.table.names import match
 from covshift.datasets.table.options import Format
 
 Label = str | int | float | bool

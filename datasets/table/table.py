@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from covshift.common.messages import counted, listing
 from covshift.datasets.table import environments, roles
 from covshift.datasets.table.columns import Column, Kind, read_column, read_labels
 from covshift.datasets.table.description import Account, describe
 from covshift.datasets.table.files import Source, read_sheet
 from covshift.datasets.table.leaks import find_leaks
-from covshift.datasets.table.names import candidates, counted, listing, match, match_all
+from covshift.datasets.table.names import candidates, match, match_all
 from covshift.datasets.table.options import MAX_ENVIRONMENTS, MAX_ROWS, Options, check_limit
 from covshift.datasets.table.schema import Feature, Label, Schema
 from covshift.datasets.table.sheet import Sheet

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import covshift.baselines as baselines
-from covshift.benchmark import publish, suite_file
+from covshift.benchmark import publish
+from covshift.benchmark.records.store import Store
 from covshift.benchmark.runs import load_run
-from covshift.benchmark.store import Store
-from covshift.benchmark.suite import Entrant, Study, Suite
+from covshift.benchmark.suites import reader
+from covshift.benchmark.suites.suite import Entrant, Study, Suite
 from covshift.benchmark.sweep.runner import Resources, run_suite
 from covshift.datasets import DataUnavailable, get_task
 from covshift.methods import get_method, registry
@@ -26,14 +27,14 @@ def suites(tmp_path, monkeypatch, covshift, trained):
     paths["two"].write_text(f'{BUDGET}tasks = ["sim1-r2", "sim1-r3"]\nmethods = ["ridge"]')
     paths["unpublished"] = tmp_path / "unpublished.toml"
     paths["unpublished"].write_text(f"methods = {others}")
-    monkeypatch.setattr(suite_file, "bundled_suites", lambda: paths)
+    monkeypatch.setattr(reader, "bundled_suites", lambda: paths)
     monkeypatch.setattr(publish, "PUBLISHED", ("one", "two"))
     (tmp_path / "results").mkdir()
     return paths
 
 
 def update(**options):
-    chosen = [suite_file.load_suite(name) for name in publish.PUBLISHED]
+    chosen = [reader.load_suite(name) for name in publish.PUBLISHED]
     return publish.update(chosen, Path("results"), Resources(), **options)
 
 
@@ -80,7 +81,7 @@ def test_stale_records_are_replaced(suites, trained):
 
 def test_a_run_folder_is_taken_up_without_training(suites, trained):
     for name in publish.PUBLISHED:
-        run_suite(suite_file.load_suite(name), "elsewhere")
+        run_suite(reader.load_suite(name), "elsewhere")
     trained.clear()
     runs = update(sources=[Path("elsewhere")])
     assert (trained, [run.problems() for run in runs]) == ([], [[], []])

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from covshift.datasets import get_task, simulation
-from covshift.datasets.task import stream
+from covshift.common.seeds import stream
+from covshift.datasets import get_task
+from covshift.datasets.simulation import generator
 
 
 def as_printed(world, r, proposals, rng):
@@ -119,17 +120,17 @@ def test_few_worlds_are_redrawn_and_only_for_their_acceptance():
         first_draw = stream(seed, "world 0").uniform(-6, 6, (4, 3))
         world = task.world(seed)
         redrawn += not np.array_equal(world.network[0], first_draw[:3])
-        assert world.lowest_acceptance(np.random.default_rng(0)) > simulation.MIN_ACCEPTANCE / 4
+        assert world.lowest_acceptance(np.random.default_rng(0)) > generator.MIN_ACCEPTANCE / 4
     assert 1 <= redrawn <= 12
 
 
 def test_hopeless_selection_ends_in_an_error(monkeypatch):
-    monkeypatch.setattr(simulation, "MAX_WORLDS", 3)
+    monkeypatch.setattr(generator, "MAX_WORLDS", 3)
     hopeless = replace(get_task("sim3-p30"), kernel="g1", n_biased=15)
     with pytest.raises(ValueError, match="keeps almost no rows"):
         hopeless.load(1000)
     with pytest.raises(ValueError, match="keeps almost no rows"):
-        simulation.World(hopeless, None).sample(3.5, 2, np.random.default_rng(0))
+        generator.World(hopeless, None).sample(3.5, 2, np.random.default_rng(0))
 
 
 def test_export_holds_training_and_test_rows():

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from covshift.benchmark.manifest import Cell, Manifest, TaskInfo
-from covshift.benchmark.records import Record, to_table
-from covshift.benchmark.runs import assemble
+from covshift.benchmark.analysis.run import assemble
+from covshift.benchmark.records.manifest import Cell, Manifest, TaskInfo
+from covshift.benchmark.records.record import Record, to_table
 
 
 def role(method):

@@ -7,11 +7,11 @@ from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from covshift.benchmark.manifest import TaskInfo
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report import drawing
 from covshift.benchmark.report.charts import FIGURES, charts
 from covshift.benchmark.report.palette import look
-from covshift.benchmark.report.results import Results
 from covshift.methods.registry import method_names
 
 BIAS = {"e0": 2.0, "e1": -2.0, "e2": 1.5}

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from covshift.benchmark.manifest import TaskInfo
+from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report.document import Cell, Section, Table, figure
 from covshift.benchmark.report.formats import format_sections, to_csv
 from covshift.benchmark.report.output import write_all

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
-from covshift.benchmark.manifest import TaskInfo
+from covshift.benchmark.analysis.contests import is_control, named
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.standings import tracks
+from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report import files
-from covshift.benchmark.report.contests import is_control, named
 from covshift.benchmark.report.leaderboard import render_leaderboard
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.standings import tracks
 
 
 @pytest.fixture(scope="module")

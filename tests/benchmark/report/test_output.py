@@ -7,10 +7,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from covshift.benchmark.manifest import TaskInfo
+from covshift.benchmark.analysis.selection import RULES
+from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report.output import render, write_all
 from covshift.benchmark.report.published import TABLE1_PANELS
-from covshift.benchmark.report.selection import RULES
 
 SIMULATIONS = list(dict.fromkeys(task for panel in TABLE1_PANELS for task in panel))
 

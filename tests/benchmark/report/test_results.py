@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from covshift.benchmark.manifest import TaskInfo
-from covshift.benchmark.report.contests import against, is_control, named
-from covshift.benchmark.report.results import Results
+from covshift.benchmark.analysis.contests import against, is_control, named
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.records.manifest import TaskInfo
 
 
 def summary(run, rule="validation"):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from covshift.benchmark.manifest import TaskInfo
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.selection import RULES, select
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.selection import RULES, select
+from covshift.benchmark.records.manifest import TaskInfo
 
 
 @pytest.mark.parametrize(("metric", "sign"), [("mse", 1), ("accuracy", -1)])

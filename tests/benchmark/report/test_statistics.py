@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from covshift.benchmark.report.statistics import (
+from covshift.benchmark.analysis.statistics import (
     ALPHA,
     holm,
     mean_and_error,

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from covshift.benchmark.runs import load_run
-from covshift.benchmark.suite_file import Overrides, load_suite
+from covshift.benchmark.suites.reader import Overrides, load_suite
 from covshift.benchmark.sweep import runner
 from covshift.benchmark.sweep.runner import Resources, run_suite
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from covshift.benchmark.report.selection import select
+from covshift.benchmark.analysis.selection import select
 from covshift.benchmark.runs import load_run
-from covshift.benchmark.suite import Entrant, Study, Suite
-from covshift.benchmark.suite_file import Overrides, load_suite
+from covshift.benchmark.suites.reader import Overrides, load_suite
+from covshift.benchmark.suites.suite import Entrant, Study, Suite
 from covshift.benchmark.sweep.plan import SCORING_VERSION, make_plan
 from covshift.benchmark.sweep.runner import Resources, estimate, run_suite
 from covshift.benchmark.sweep.scoring import measure

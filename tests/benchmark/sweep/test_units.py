@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from covshift.benchmark.suite_file import Overrides, load_suite
+from covshift.benchmark.suites.reader import Overrides, load_suite
 from covshift.benchmark.sweep.costs import Cost, Shape
 from covshift.benchmark.sweep.plan import make_plan
 from covshift.benchmark.sweep.units import RETRY_UNITS, UNIT_BYTES, UNIT_SECONDS, pack

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covshift.benchmark.catalogue import choose
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
+from covshift.common.messages import choose
+from covshift.common.seeds import stream
 from covshift.datasets.table import Format, Options, Table, load_table
 from covshift.datasets.tabular import Labelled, TabularTask
-from covshift.datasets.task import stream
 
 REGRESSION_METRICS = ("rmse", "mse")
 MAX_ENVIRONMENTS = 100  # scored on their own; smaller ones are pooled

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from covshift.benchmark.manifest import Presentation
+from covshift.benchmark.records.manifest import Presentation
 
 if TYPE_CHECKING:
     from covshift.datasets.task import Task
@@ -40,6 +40,7 @@ class Study:
     models: Sequence[str] = ("linear",)
     seeds: Sequence[int] = range(SEEDS)
     trials: int = TRIALS
+    keep_predictions: bool = False
 
     def __post_init__(self) -> None:
         labels = [entrant.label for entrant in self.entrants]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
 FORMAT = 1
@@ -52,6 +53,8 @@ class Record:
     """This fit's share of the processor time that its population took."""
     precision: str = ""
     versions: str = ""
+    predictions: list[np.ndarray] | None = field(default=None, compare=False, repr=False)
+    """Only where the suite keeps them. They are stored apart; see `Predictions`."""
 
 
 _SCORES = pa.list_(pa.float64())

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from covshift.benchmark.manifest import Cell, Manifest, TaskInfo
-from covshift.benchmark.records import FORMAT, Record, to_table
+from covshift.benchmark.records.manifest import Cell, Manifest, TaskInfo
+from covshift.benchmark.records.record import FORMAT, Record, to_table
+from covshift.benchmark.records.store import Store
 from covshift.benchmark.runs import load_run
-from covshift.benchmark.store import Store
 
 
 def record(key, outcome="done", score=1.0):
@@ -112,7 +112,7 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path, monkeypatch):
 
     store = folder_with(tmp_path, {0: ["a"]})
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match=r"No space left.*resume"):
+    with pytest.raises(OSError, match=r"cannot write .*No space left"):
         store.add(to_table([record("b")]))
     assert store.read_records()["key"].to_pylist() == ["a"]
     assert len(list((tmp_path / "records").iterdir())) == 1

@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from covshift.datasets.selection import Selection
-from covshift.datasets.task import Rows, Split, Task, stream
+from covshift.common.seeds import stream
+from covshift.datasets.simulation.selection import Selection
+from covshift.datasets.task import Rows, Split, Task
 
 NOISE = 0.3  # standard deviation of y given S, and of a confounded V given S
 BETA = np.array([1, -2, 3, -1, 2, -3]) / 3

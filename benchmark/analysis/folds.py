@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from covshift.benchmark.manifest import Manifest
+from covshift.benchmark.records.manifest import Manifest
 
 
 def pool_folds(manifest: Manifest, frame: pd.DataFrame) -> tuple[Manifest, pd.DataFrame]:

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from covshift.benchmark.report.contests import VERDICTS, Reference, against, place
+from covshift.benchmark.analysis.contests import VERDICTS, Reference, against, place
+from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.statistics import settle
 from covshift.benchmark.report.layout import by_task
-from covshift.benchmark.report.line import Line, grouped
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.report.statistics import settle
 
 
 class Track:

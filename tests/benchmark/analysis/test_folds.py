@@ -1,9 +1,9 @@
 import pytest
 
-from covshift.benchmark.manifest import Cell, Manifest, TaskInfo
-from covshift.benchmark.records import Record, to_table
-from covshift.benchmark.report.results import Results
-from covshift.benchmark.runs import assemble
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.run import assemble
+from covshift.benchmark.records.manifest import Cell, Manifest, TaskInfo
+from covshift.benchmark.records.record import Record, to_table
 
 # For each fold, whose one test environment has its name: each trial's validation and test score.
 SCORES = {"north": [(1, 10), (2, 20)], "south": [(9, 50), (3, 30)]}

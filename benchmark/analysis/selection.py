@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from covshift.benchmark.catalogue import choose
+from covshift.benchmark.analysis.statistics import Floats
 from covshift.benchmark.metrics import METRICS, large_enough
-from covshift.benchmark.report.statistics import Floats
+from covshift.common.messages import choose
 
 RULES = {
     "validation": "the best score on rows held out from the training distribution",

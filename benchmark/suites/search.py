@@ -4,8 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from covshift.benchmark.suite import Entrant
-from covshift.datasets.task import stream
+from covshift.benchmark.suites.suite import Entrant
+from covshift.common.seeds import stream
 from covshift.methods.contract import Method
 from covshift.methods.space import Distribution
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from covshift.benchmark.catalogue import bundled_suites
-from covshift.benchmark.suite_file import Overrides, load_suite
+from covshift.benchmark.suites.catalogue import bundled_suites
+from covshift.benchmark.suites.reader import Overrides, load_suite
 from covshift.benchmark.sweep.plan import make_plan
 from covshift.benchmark.sweep.runner import run_suite
 from covshift.methods import method_names
@@ -90,7 +90,7 @@ def test_two_methods_of_one_name_are_refused(read, plugin):
 
 
 def test_the_manuals_suite_is_valid(read):
-    manual = (Path(__file__).parents[2] / "docs/protocol.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/protocol.md").read_text("utf-8")
     suite = read(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     cells = make_plan(suite).manifest.cells
     assert [cell.trials for cell in cells if cell.method == "forest"] == [20, 5]

@@ -5,9 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covshift.benchmark.manifest import Manifest
-from covshift.benchmark.report.line import STATISTICS, Line, grouped
-from covshift.benchmark.report.statistics import ALPHA, holm, mean_and_error, settle, signed_rank_p
+from covshift.benchmark.analysis.line import STATISTICS, Line, grouped
+from covshift.benchmark.analysis.statistics import (
+    ALPHA,
+    holm,
+    mean_and_error,
+    settle,
+    signed_rank_p,
+)
+from covshift.benchmark.records.manifest import Manifest
 
 VERDICTS = ("win", "tie", "loss")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from covshift.benchmark.records import FORMAT, require_readable
+from covshift.benchmark.records.record import FORMAT, require_readable
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from covshift.benchmark.catalogue import bundled_suites, choose
+from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report.charts import FIGURES
-from covshift.benchmark.report.selection import RULES
-from covshift.benchmark.suite import SEEDS, TRIALS, Entrant, Study, Suite
-from covshift.benchmark.sweep.search import configure
+from covshift.benchmark.suites.catalogue import bundled_suites
+from covshift.benchmark.suites.search import configure
+from covshift.benchmark.suites.suite import SEEDS, TRIALS, Entrant, Study, Suite
+from covshift.common.messages import choose
 from covshift.datasets import Task, get_task
 from covshift.methods.population import MODELS
 from covshift.methods.registry import get_method, method_names
@@ -131,7 +132,7 @@ def _studies(name: str, table: Table, chosen: Table, path: Path) -> Iterator[Stu
 def _tasks(name: str, section: Table, path: Path) -> Sequence[Task]:
     if "file" not in section:
         return [get_task(name)]
-    from covshift.benchmark.comparison.tasks import KEYS, table_tasks
+    from covshift.benchmark.suites.own_table import KEYS, table_tasks
 
     options = {key: value for key, value in section.items() if key not in _TASK_KEYS}
     files = options.pop("file")

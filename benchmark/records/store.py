@@ -10,7 +10,6 @@ tear one, and copying a folder into another merges the two.
 import gzip
 import hashlib
 import logging
-import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -24,8 +23,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from covshift.benchmark.manifest import Manifest, merge
-from covshift.benchmark.records import SCHEMA, require_readable
+from covshift.benchmark.records.manifest import Manifest, merge
+from covshift.benchmark.records.record import SCHEMA, require_readable
+from covshift.common.files import PARTIAL_SUFFIX, write_file
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Store:
         except OSError as error:
             raise OSError(f"cannot write to {self.folder}: {error.strerror}") from error
         try:
-            for leftover in self.folder.glob("*/*.covshift-partial"):
+            for leftover in self.folder.glob(f"*/*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             yield
         finally:
@@ -88,7 +88,7 @@ class Store:
             write_statistics=False,
             write_page_checksum=True,
         )
-        _write(path, buffer.getvalue().to_pybytes())
+        write_file(path, buffer.getvalue().to_pybytes())
         return path
 
     def replace_records(self, records: pa.Table) -> None:
@@ -125,7 +125,7 @@ class Store:
             if content not in (None, text):
                 Manifest.from_json(content, other)  # refuses a newer format before it is replaced
         if earlier.get(path) != text:
-            _write(path, gzip.compress(text, compresslevel=6, mtime=0))
+            write_file(path, gzip.compress(text, compresslevel=6, mtime=0))
         for other in earlier.keys() - {path}:
             other.unlink()
 
@@ -180,19 +180,3 @@ def _decompress(path: Path) -> bytes | None:
         return gzip.decompress(path.read_bytes()) or None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         return None
-
-
-def _write(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(".covshift-partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise OSError(
-            f"cannot write to {path.parent}: {error.strerror}. Saved fits are safe; "
-            "fix this and repeat the command to resume"
-        ) from error

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from covshift.benchmark.comparison.tasks import category_limit, make_tasks, settings
+from covshift.benchmark.suites.own_table import category_limit, make_tasks, settings
 from covshift.datasets.table import load_table
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from covshift.benchmark.analysis.statistics import Floats, seeds_needed
 from covshift.benchmark.metrics import METRICS
-from covshift.benchmark.report.statistics import Floats, seeds_needed
 
 STATISTICS = ("mean", "std", "worst")
 OUTCOMES = ("done", "diverged", "failed", "skipped", "missing")

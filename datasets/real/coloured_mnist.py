@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from covshift.common.seeds import stream
 from covshift.datasets.published import PublishedFile
-from covshift.datasets.task import Rows, Split, Task, stream
+from covshift.datasets.task import Rows, Split, Task
 
 MIRRORS = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",

@@ -1,0 +1,1 @@
+"""From records to numbers: selection, summaries, statistics and rankings, unformatted."""

@@ -1,0 +1,148 @@
+"""A run under one selection rule: per environment, per seed, and per line of a table."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from covshift.benchmark.analysis.contests import rank
+from covshift.benchmark.analysis.folds import join_folds
+from covshift.benchmark.analysis.line import OUTCOMES, STATISTICS, Environment, Line
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.analysis.selection import ROW, by_environment, large, select, signs
+from covshift.benchmark.analysis.statistics import mean_and_error, settle
+
+EXTRA_METRICS = ("balanced_accuracy", "auc", "log_loss")
+DIAGNOSTICS = ("gate_stable", "gate_variant", "precision", "recall", "ess")
+AVERAGED = (*STATISTICS, "train", "validation", "sampling_error", *EXTRA_METRICS, *DIAGNOSTICS)
+
+
+class Results:
+    """Each view is computed when first asked for, and keeps the manifest's order."""
+
+    def __init__(self, run: Run, rule: str = "validation") -> None:
+        self.run, self.rule = run, rule
+        self.picks = join_folds(select(run.frame, rule), run.frame).reset_index(drop=True)
+        self._scores = by_environment(self.picks, "test_scores")  # [picks, environments]
+        self._counts = large(self.picks) & ~np.isnan(self._scores)
+
+    @cached_property
+    def environments(self) -> pd.DataFrame:
+        """One row per pick and test environment; `counts` if it enters mean, std and worst."""
+        picks = self.picks
+        rows = by_environment(picks, "test_rows")
+        present = ~np.isnan(rows)
+        return picks.loc[np.nonzero(present)[0], [*ROW, "seed"]].assign(
+            env=np.concatenate([np.array([], object), *picks["test_envs"].to_numpy()]),
+            rows=rows[present].astype(int),
+            score=self._scores[present],
+            error=by_environment(picks, "test_errors")[present],
+            counts=self._counts[present],
+        )
+
+    @cached_property
+    def seeds(self) -> pd.DataFrame:
+        """One row per scored pick, with each of `AVERAGED`; `sampling_error` is the worst's."""
+        picks, scores = self.picks, np.where(self._counts, self._scores, np.nan)
+        mean, error = mean_and_error(scores)
+        losses = np.where(self._counts, signs(picks)[:, None] * scores, -np.inf)
+        worst = np.arange(len(picks)), losses.argmax(axis=1)
+        columns = {
+            "mean": mean,
+            "std": error * np.sqrt(self._counts.sum(axis=1)),
+            "worst": scores[worst],
+            "sampling_error": by_environment(picks, "test_errors")[worst],
+        }
+        for metric in EXTRA_METRICS:
+            extra = by_environment(picks, f"test_{metric}")
+            counts = self._counts[:, : extra.shape[1]]
+            columns[metric], _ = mean_and_error(np.where(counts, extra, np.nan))
+        diagnostics = picks["diagnostics"].tolist()
+        for name in DIAGNOSTICS:
+            columns[name] = np.array([own.get(name, np.nan) for own in diagnostics], float)
+        kept = picks[[*ROW, "seed", "trial", "params", "collapsed", "train", "validation"]]
+        return pd.concat([kept, pd.DataFrame(columns)], axis=1)[self._counts.any(axis=1)]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        frame, seeds = self.run.frame, self.seeds
+        fits = frame.groupby(ROW, sort=False).indices
+        rows = sorted(fits, key=lambda row: fits[row][0])
+        grid = np.full((len(rows), len(AVERAGED) + 1, frame["seed"].nunique()), np.nan)
+        at_row = pd.MultiIndex.from_tuples(rows).get_indexer(pd.MultiIndex.from_frame(seeds[ROW]))
+        at_seed = np.searchsorted(np.unique(frame["seed"]), seeds["seed"])
+        grid[at_row, :, at_seed] = seeds[[*AVERAGED, "collapsed"]].to_numpy(float)
+        averages, errors = (table.tolist() for table in mean_and_error(grid[:, :-1]))
+        worst, collapsed = grid[:, AVERAGED.index("worst")], np.nansum(grid[:, -1], axis=1)
+
+        seed, trial, seconds = (frame[name].to_numpy() for name in ("seed", "trial", "seconds"))
+        outcomes = {name: frame["outcome"].eq(name).to_numpy() for name in OUTCOMES}
+        role, metric, reason = (frame[name].array for name in ("role", "metric", "reason"))
+        environments = self._environments_by_row()
+        own_models = {(c.task, c.method, c.model): c.own_model for c in self.run.manifest.cells}
+        lines = []
+        for i, row in enumerate(rows):
+            own = fits[row]
+            with_outcome = {name: own[marks[own]] for name, marks in outcomes.items()}
+            line = Line(
+                task=row[0],
+                method=row[1],
+                model=row[2],
+                own_model=own_models[row] or "",
+                role=role[own[0]],
+                metric=metric[own[0]],
+                planned_seeds=len(np.unique(seed[own])),
+                trials=int(trial[own].max()) + 1,
+                fits={name: len(some) for name, some in with_outcome.items()},
+                reasons={
+                    name: reason[with_outcome[name][0]]
+                    for name in ("skipped", "failed")
+                    if len(with_outcome[name])
+                },
+                seconds=float(settle(seconds[own].sum())),
+                seeds=int(np.sum(~np.isnan(worst[i]))),
+                collapsed=int(collapsed[i]),
+                averages=dict(zip(AVERAGED, averages[i], strict=True)),
+                errors=dict(zip(AVERAGED, errors[i], strict=True)),
+                worst_by_seed=worst[i],
+                environments=environments.get(row, {}),
+            )
+            lines.append(line)
+        rank(self.run.manifest, lines)
+        return lines
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """`lines` as a frame, which is what the CSV holds."""
+        return pd.DataFrame(
+            {
+                "task": line.task,
+                "method": line.method,
+                "model": line.model,
+                "selection": self.rule,
+                "metric": line.metric,
+                "seeds": line.seeds,
+                **{name: line.averages[name] for name in STATISTICS},
+                **{f"{name}_se": line.errors[name] for name in STATISTICS},
+                "role": line.role,
+                "trials": line.trials,
+                "rank": line.rank,
+                "tied": line.tied,
+                "complete": line.complete,
+                "collapsed": line.collapsed,
+                **line.fits,
+                "reason": "; ".join(line.reasons.values()),
+                "seconds": line.seconds,
+                **line.averages,
+            }
+            for line in self.lines
+        )
+
+    def _environments_by_row(self) -> dict[tuple[str, ...], dict[str, Environment]]:
+        groups = self.environments.groupby([*ROW, "env"], sort=False)
+        scores = groups["score"].mean()
+        columns = (settle(scores), groups["rows"].max(), groups["counts"].all())
+        found: dict[tuple[str, ...], dict[str, Environment]] = {}
+        for key, *values in zip(scores.index, *(c.tolist() for c in columns), strict=True):
+            found.setdefault(key[:-1], {})[key[-1]] = Environment(*values)
+        return found

@@ -1,0 +1,1 @@
+"""The bundled suites, and the code that reads a suite."""

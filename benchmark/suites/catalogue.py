@@ -1,0 +1,7 @@
+"""The suites that come with covshift."""
+
+from pathlib import Path
+
+
+def bundled_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}

@@ -1,0 +1,1 @@
+"""What the other folders share: messages, safe writes, random streams and plug-ins."""

@@ -1,0 +1,155 @@
+"""Load the user's own method, model or task from `FILE.py:NAME`, `FILE.py` or `MODULE:NAME`.
+
+A file is imported as a submodule of this module, under a name that spells out its path. So a
+pickle of one of its classes finds the file again in a new process.
+"""
+
+import inspect
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module, invalidate_caches
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from covshift.common.messages import nearest
+
+__path__: list[str] = []  # lets this module have submodules
+_PREFIX = f"{__name__}.file_"
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_OURS = tuple(
+    f"{Path(__file__).resolve().parents[1] / folder}{os.sep}"
+    for folder in ("baselines", "benchmark", "common", "datasets", "methods")
+)
+
+# For each loaded file, the modules that it brought in and the text that each had then.
+_loaded: dict[Path, dict[ModuleType, bytes]] = {}
+
+
+def is_path(spec: str) -> bool:
+    """Whether `spec` names a file or a module, rather than something registered."""
+    return spec.endswith(".py") or ":" in spec
+
+
+def anchored(spec: str, folder: Path = Path()) -> str:
+    """`spec` with its file, if it names one, as an absolute path that starts from `folder`."""
+    place, name = _parts(spec)
+    if not place.endswith(".py"):
+        return spec
+    path = os.path.abspath(folder / Path(place).expanduser())
+    return f"{path}:{name}" if name else path
+
+
+def load(spec: str, wanted: Callable[[Any], bool]) -> Any:
+    """What `spec` names. A bare file must define exactly one `wanted` object."""
+    place, name = _parts(anchored(spec))
+    try:
+        module = _import_file(Path(place)) if place.endswith(".py") else import_module(place)
+    except Exception as error:  # the user's own code, which may raise anything
+        raise ValueError(f"cannot load {place}: {describe_error(error)}") from error
+    if not name and len(defined := defined_in(module, wanted)) == 1:
+        return defined[0]
+    if not hasattr(module, name):
+        classes = [name for name, _ in inspect.getmembers(module, inspect.isclass)]
+        raise ValueError(f"name a class of {place}, as {place}:Class; {nearest(name, classes)}")
+    return getattr(module, name)
+
+
+def defined_in(module: ModuleType, wanted: Callable[[Any], bool]) -> list[Any]:
+    """The public, wanted objects that a module defines itself or lists in `__all__`."""
+    return [
+        value
+        for name, value in inspect.getmembers(module, wanted)
+        if not name.startswith("_")
+        and (value.__module__ == module.__name__ or name in getattr(module, "__all__", ()))
+    ]
+
+
+def is_users_file(file: str) -> bool:
+    """Whether a source file is neither covshift's, nor Python's, nor an installed package's."""
+    installed = file.startswith((_STANDARD_LIBRARY, "<frozen")) or "-packages" in file
+    return not installed and not os.path.realpath(file).startswith(_OURS)
+
+
+def describe_error(error: BaseException) -> str:
+    """An error in one line, with the last place in the user's own code that it passed through."""
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = [frame for frame in frames if frame.filename.endswith(".py")]
+    own = [frame for frame in own if is_users_file(frame.filename)]
+    return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text
+
+
+def _parts(spec: str) -> tuple[str, str]:
+    place, _, name = (spec, "", "") if spec.endswith(".py") else spec.rpartition(":")
+    return place, name
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Import a file, afresh if it or a file beside it that it uses has been edited."""
+    name = _PREFIX + os.fsencode(path).hex()
+    if any(_text(module) != text for module, text in _loaded.get(path, {}).items()):
+        _forget(_loaded.pop(path))
+    return import_module(name)
+
+
+def _text(module: ModuleType) -> bytes:
+    path = Path(module.__file__ or "")
+    return path.read_bytes() if path.is_file() else b""
+
+
+def _forget(modules: Sequence[ModuleType] | dict[ModuleType, bytes]) -> None:
+    for module in modules:
+        if sys.modules.get(module.__name__) is module:
+            del sys.modules[module.__name__]
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Look in `folder` first. It then stays last on the path, for imports inside functions."""
+    writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # a quick edit can fool a .pyc
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = writes
+        sys.path.remove(str(folder))
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+
+
+class _FileLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        path = Path(self.path)
+        for other, modules in _loaded.items():
+            # Helpers are imported again: they may be edited, or be another folder's namesakes.
+            _forget([helper for helper in modules if helper.__file__ != str(other)])
+        before = set(sys.modules)
+        with _importing_from(path.parent):
+            exec(self.source_to_code(path.read_bytes(), self.path), vars(module))
+        new = [sys.modules[name] for name in set(sys.modules) - before]
+        files = {one: vars(one).get("__file__") or "" for one in new if inspect.ismodule(one)}
+        helpers = [
+            one
+            for one, file in files.items()
+            if path.parent in Path(file).parents and is_users_file(file)
+        ]
+        _loaded[path] = {one: _text(one) for one in (module, *helpers)}
+
+
+class _FileFinder:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith(_PREFIX):
+            return None
+        file = os.fsdecode(bytes.fromhex(name.removeprefix(_PREFIX)))
+        return spec_from_file_location(name, file, loader=_FileLoader(name, file))
+
+
+sys.meta_path.append(_FileFinder())

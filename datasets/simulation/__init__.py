@@ -1,0 +1,1 @@
+"""Simulated tasks, whose true stable features are known."""
