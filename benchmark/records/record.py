@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-FORMAT = 1
+FORMAT = 2
 """Raised whenever an older covshift would misread a record or a manifest."""
 
 Outcome = Literal["done", "skipped", "diverged", "failed"]
@@ -33,6 +33,10 @@ class Record:
     validation: float = NAN
     robust: float = NAN
     """The worst score over slices of the validation rows."""
+    held_out: float = NAN
+    """The score on held-out training environments, of the same setting trained without them."""
+    weighted: float = NAN
+    """The score on the validation rows, weighted towards the unlabelled target rows."""
 
     # One entry per test environment; empty unless the outcome is "done".
     test_envs: Sequence[str] = ()
@@ -71,6 +75,8 @@ SCHEMA = pa.schema(
         "train": pa.float64(),
         "validation": pa.float64(),
         "robust": pa.float64(),
+        "held_out": pa.float64(),
+        "weighted": pa.float64(),
         "test_envs": pa.list_(pa.string()),
         "test_rows": pa.list_(pa.int64()),
         "test_scores": _SCORES,
@@ -96,6 +102,15 @@ def to_table(records: Sequence[Record]) -> pa.Table:
     for name in JSON_COLUMNS:
         columns[name] = [json.dumps(value, sort_keys=True) for value in columns[name]]
     return pa.Table.from_pydict(columns, SCHEMA)
+
+
+def migrated(table: pa.Table, version: int) -> pa.Table:
+    """Records of any earlier format, in today's. Format 1 lacked two selection scores."""
+    if version == 1:
+        for name in ("held_out", "weighted"):
+            blank = pa.repeat(NAN, len(table))
+            table = table.add_column(SCHEMA.get_field_index(name), name, blank)
+    return table.replace_schema_metadata(SCHEMA.metadata)
 
 
 class NewerFormat(ValueError):

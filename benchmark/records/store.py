@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from covshift.benchmark.records.manifest import Manifest, merge
-from covshift.benchmark.records.record import SCHEMA, require_readable
+from covshift.benchmark.records.record import SCHEMA, migrated, require_readable
 from covshift.common.files import PARTIAL_SUFFIX, write_file
 
 log = logging.getLogger(__name__)
@@ -164,7 +164,7 @@ def _read(path: Path) -> pa.Table | None:
     try:
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         version = int(file.metadata.metadata[b"covshift_format"])
-        table = file.read(use_threads=False)
+        table = migrated(file.read(use_threads=False), version)
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
         table = None
     else:
