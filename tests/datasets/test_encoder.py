@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
+from covshift.datasets.coding import TableCoding
 from covshift.datasets.encoder import Encoder
 
 
@@ -104,3 +106,54 @@ def test_columns_do_not_depend_on_the_hash_seed_or_the_row_order():
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     here = encoded({"k": list("hgfedcba") * 2}, max_categories=4)
     assert printed.strip() == " ".join(here) == "k=a k=b k=c k (other)"
+
+
+COLUMNS = {
+    "normal": lambda rng, n: rng.normal(50, 10, n),
+    "skewed": lambda rng, n: rng.lognormal(0, 0.8, n),
+    "sparse": lambda rng, n: rng.permutation(np.r_[np.zeros(n - 8), rng.uniform(100, 900, 8)]),
+    "counts": lambda rng, n: 1.0 * rng.poisson(2, n),
+    "flag": lambda rng, n: 1.0 * (np.arange(n) % 3 == 0),
+}
+
+
+@pytest.mark.parametrize("rows", [20, 3000])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_clipping_leaves_an_ordinary_column_as_it_is(kind, rows):
+    column = {"a": COLUMNS[kind](np.random.default_rng(1000), rows)}
+    pd.testing.assert_frame_equal(encoded(column, clip=True), encoded(column))
+
+
+@pytest.mark.parametrize("wild", [[9999999], [-1e300], [9999999, 9999999, -999999]])
+@pytest.mark.parametrize("rows", [20, 3000])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_a_wild_cell_counts_as_missing_in_fitted_and_in_new_rows(kind, rows, wild):
+    clean = COLUMNS[kind](np.random.default_rng(1000), rows)
+    spoiled, gaps = ({"a": np.r_[clean, ends]} for ends in (wild, np.full(len(wild), np.nan)))
+    pd.testing.assert_frame_equal(encoded(spoiled, clip=True), encoded(gaps))
+    pd.testing.assert_frame_equal(
+        encoded({"a": clean}, spoiled, clip=True), encoded({"a": clean}, gaps)
+    )
+
+
+def test_far_values_keep_their_order_and_neither_set_the_scale_nor_grow_without_bound():
+    clean = np.random.default_rng(1000).normal(size=200)
+    out = encoded({"a": np.r_[clean, 100]}, {"a": [1, 5, 10, 100]}, clip=True)["a"]
+    assert out[0] == pytest.approx(1, abs=0.2)
+    assert out.is_monotonic_increasing and out.is_unique and out.max() < 7
+
+
+def test_no_value_of_a_very_long_tail_is_taken_for_wild():
+    out = encoded({"a": np.sort(np.random.default_rng(1000).lognormal(0, 3, 5000))}, clip=True)
+    assert list(out) == ["a"] and out["a"].is_monotonic_increasing
+
+
+def test_the_coding_survives_json_and_needs_no_scikit_learn():
+    dates = pd.date_range("2020-01-01", periods=4, freq="5D")
+    frame = pd.DataFrame({"a": [1, 2, None, 7], "k": list("xyxz"), "d": dates})
+    coding = Encoder(clip=True).fit(frame).coding_
+    stored = TableCoding.from_dict(json.loads(json.dumps(coding.to_dict(), allow_nan=False)))
+    assert stored == coding
+    np.testing.assert_array_equal(stored.apply(frame[2:3]), coding.apply(frame)[2:3])
+    script = "import sys, covshift.datasets.coding; sys.exit('sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-P", "-c", script], check=True)
