@@ -68,7 +68,7 @@ def compare(
 
     resources = Resources(jobs, device, cluster, time_limit)
     budget = Budget(methods, models, seeds, first_seed, trials, select)
-    contest = make_contest(files, budget, {key: arguments[key] for key in KEYS})
+    contest = make_contest(files, budget, {key: arguments[key] for key in KEYS & arguments.keys()})
     say(contest.describe())
     out = out or Path("runs", _folder_name(f"{files[0].stem} {contest.suite.title}"))
     if dry_run:

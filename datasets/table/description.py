@@ -80,7 +80,7 @@ def describe(table: "Table") -> str:
     for i, (name, rows) in enumerate(zip(table.env_names, np.bincount(table.envs), strict=True)):
         use = ("train" if i in table.train_envs else "test") if table.train_envs else ""
         sizes.append((name, f"{counted(rows, 'row'):>14}  {use}".rstrip()))
-    cut = ", cut into periods" if table.ordered else ""
+    cut = ", in time order" if table.ordered else ""
     lines = [
         f"Read {counted(account.rows_read, 'row')} and {counted(len(roles), 'column')} from "
         f"{', '.join(account.sources)}; using {len(table.y):,} and "

@@ -30,6 +30,8 @@ class Format:
     date_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    no_header: bool = False
+    names: Sequence[str] = ()  # of the columns, in a file that has no header
 
     def __post_init__(self) -> None:
         _check_choice("--decimal", self.decimal, ".", ",")
@@ -57,6 +59,8 @@ class Options:
     task: str | None = None
     periods: int | None = None
     format: Format = field(default_factory=Format)
+    group: str | None = None
+    weight: str | None = None
 
     def __post_init__(self) -> None:
         _check_choice("--task", self.task, "regression", "classification")

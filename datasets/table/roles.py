@@ -1,5 +1,7 @@
 """Guessing what a column is for: the kind of target, and columns that teach nothing."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -11,8 +13,14 @@ from covshift.datasets.table.options import MAX_CLASSES
 from covshift.datasets.table.schema import Label
 
 _ID_WORDS = {"id", "uuid", "guid"}
-_SERIAL_WORDS = {"key", "number", "no", "nr"}
+_SERIAL_WORDS = {"key", "number", "no", "nr", "nbr", "num"}
 _CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "postalcode", "plz", "fips"}
+_PLACE_WORDS = {"site", "state", "store", "region", "county", "district", "hospital", "school"}
+_SUBJECT_WORDS = {"patient", "subject", "participant", "person", "customer", "client", "user"}
+_SUBJECT_WORDS |= {"student", "respondent", "individual", "household", "animal", "pid", "mrn"}
+_TIME_WORDS = {"year", "yr", "fy", "jahr", "period", "quarter", "qtr", "wave", "timestamp"}
+_AMOUNT_WORDS = {"age", "income", "salary", "price", "amount", "size", "count", "score", "area"}
+_AMOUNT_WORDS |= {"weight", "height", "distance", "duration", "tenure", "years", "days", "hours"}
 _ENOUGH_ROWS = 20  # in fewer, distinct values are no sign of an identifier
 
 
@@ -22,11 +30,73 @@ def is_whole(values: pd.Series) -> bool:
     return not (numbers > np.floor(numbers)).any()
 
 
+def _ends_in(name: str, endings: set[str]) -> bool:
+    """Whether a name's last word says what it holds, as in `store_id` but not `sales_by_id`."""
+    parts = words(name)
+    return bool(endings.intersection(parts[-1:])) and not {"of", "by", "per", "in"} & set(parts)
+
+
+def is_named_code(name: str) -> bool:
+    """Whether a name is that of codes, whose size means nothing: `zipcode`, `store_id`."""
+    return _ends_in(name, _CODE_WORDS)
+
+
 def is_code(column: Column) -> bool:
-    """Whether numbers are named as codes whose size means nothing: `zipcode`, `store_id`."""
-    name = words(column.name)
-    named = _CODE_WORDS.intersection(name[-1:]) and not {"of", "by", "per", "in"} & set(name)
-    return column.kind == "number" and bool(named) and is_whole(column.values)
+    """Whether a column of numbers holds codes."""
+    return column.kind == "number" and is_named_code(column.name) and is_whole(column.values)
+
+
+def is_time(column: Column) -> bool:
+    """Whether a column's own order is the order of time: dates, years or numbered periods."""
+    named = _ends_in(column.name, _TIME_WORDS) or words(column.name) == ["time"]
+    if column.kind == "category":
+        labels = column.values.cat.categories
+        return named and len({re.sub(r"\d+$", "#", label) for label in labels}) == 1
+    if column.kind == "date" or named:
+        return True
+    values = column.values.dropna()
+    years = values.between(1800, 2100).all()
+    months = values.between(190_001, 210_012).all() and (values % 100).between(1, 12).all()
+    return bool(years or months) and is_whole(values) and not is_code(column)
+
+
+def is_continuous(column: Column) -> bool:
+    """Whether a column measures something, with too many values for each to be an environment."""
+    if column.kind == "category" or is_code(column):
+        return False
+    distinct, rows = column.values.nunique(), column.values.count()
+    if column.kind == "date":
+        return distinct > 12
+    if not is_whole(column.values):
+        return distinct > 12 and not (_ends_in(column.name, _PLACE_WORDS) and rows > 3 * distinct)
+    if is_time(column) or _AMOUNT_WORDS.intersection(words(column.name)):
+        return distinct > (31 if rows >= 10 * distinct else 12)
+    # Other integers are codes, unless they repeat too seldom or are too many to name places.
+    many = distinct > 500 and not _ends_in(column.name, _PLACE_WORDS | _SERIAL_WORDS)
+    return many or distinct > max(12, rows / 2)
+
+
+def repeating_identifier(columns: list[Column]) -> Column | None:
+    """The column that names a subject with several rows, such as a patient, if there is one."""
+    found = []
+    for column in columns:
+        parts = set(words(column.name))
+        subject = (
+            bool(parts & _SUBJECT_WORDS) and parts <= _SUBJECT_WORDS | _ID_WORDS | _SERIAL_WORDS
+        )
+        named = subject or _ends_in(column.name, _ID_WORDS)
+        if column.kind == "category" and not named:
+            labels = column.values.cat.categories[:200]
+            named = (
+                len(labels) >= 30 and labels.str.replace(r"\d+$", "#", regex=True).nunique() == 1
+            )
+        if not named or (column.kind != "category" and not is_whole(column.values)):
+            continue
+        distinct, rows = column.values.nunique(), column.values.count()
+        # A few values with very many rows each, such as five stores, are a category.
+        if 10 <= distinct < rows and (subject or (distinct >= 20 and rows <= 50 * distinct)):
+            found.append((not subject, column))
+    return min(found, key=lambda entry: entry[0])[1] if found else None
 
 
 def is_classification(target: Column) -> bool:

@@ -1,5 +1,6 @@
 """What was learned about a table's columns, kept so that new rows are read in the same way."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +9,7 @@ import pandas as pd
 from covshift.common.messages import counted, listing
 from covshift.datasets.table.columns import Column, Kind, read_column, read_labels
 from covshift.datasets.table.files import Source, read_sheet
-from covshift.datasets.table.names import match
+from covshift.datasets.table.names import match, match_all
 from covshift.datasets.table.options import Format
 
 Label = str | int | float | bool
@@ -35,6 +36,7 @@ class NewRows(NamedTuple):
 
     features: pd.DataFrame
     notes: list[str]
+    kept: pd.DataFrame  # the columns that were asked for, as written
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Schema:
         features = (Feature(**f | {"labels": tuple(f["labels"])}) for f in stored["features"])
         return cls(stored["target"], tuple(stored["classes"]), tuple(features))
 
-    def read(self, source: Source, format: Format | None = None) -> NewRows:
+    def read(
+        self, source: Source, format: Format | None = None, keep: Sequence[str] = ()
+    ) -> NewRows:
         """Read new rows, which need only the features, in any order and any spelling."""
         sheet = read_sheet(source, [feature.name for feature in self.features], format or Format())
         present = list(sheet.cells.columns)
@@ -74,4 +78,5 @@ class Schema:
                 if remark := column.remark():
                     notes.append(f"{name}: {remark}")
             values[feature.name] = column.exported()
-        return NewRows(pd.DataFrame(values, copy=False), notes)
+        kept = sheet.cells[match_all(keep, present, "--keep column")]
+        return NewRows(pd.DataFrame(values, copy=False), notes, kept)

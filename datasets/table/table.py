@@ -16,7 +16,7 @@ from covshift.datasets.table.description import Account, describe
 from covshift.datasets.table.files import Source, read_sheet
 from covshift.datasets.table.leaks import find_leaks
 from covshift.datasets.table.names import candidates, match, match_all
-from covshift.datasets.table.options import MAX_ENVIRONMENTS, MAX_ROWS, Options, check_limit
+from covshift.datasets.table.options import MAX_ROWS, Options, check_limit
 from covshift.datasets.table.schema import Feature, Label, Schema
 from covshift.datasets.table.sheet import Sheet
 
@@ -32,9 +32,12 @@ class Table:
     envs: np.ndarray  # int64 indices into env_names
     env_names: tuple[str, ...]
     train_envs: tuple[int, ...]  # empty when each environment is to be held out in turn
-    ordered: bool  # whether the environments are consecutive periods
+    ordered: bool  # whether the environments are in time order, from the earliest
     schema: Schema
     account: Account
+    consecutive: bool = False  # whether they follow each other, in time or as ranges of a number
+    groups: np.ndarray | None = None  # int64; the rows of one subject share a value
+    weight: np.ndarray | None = None  # positive float64
 
     def describe(self) -> str:
         """What was understood, as plain text."""
@@ -59,30 +62,48 @@ def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
     amounts = options.task == "regression"
     target = _read_key(target_name, sheets, "number" if amounts else kinds.get(target_name))
     if env_name is None:
-        env = environments.by_file(sheets)
+        env = environments.file_column(account.sources, [len(s.cells) for s in sheets])
     else:
         env = _read_key(env_name, sheets, kinds.get(env_name))
-    rows = _usable_rows(target, env, account)
+    group_name, weight_name = (
+        name and match(name, names, f"{flag} column")
+        for flag, name in (("--group", options.group), ("--weight", options.weight))
+    )
+    weight = _read_weight(weight_name, sheets) if weight_name else None
+    rows = _usable_rows([target, env, weight] if weight else [target, env], account)
     y, classes = _outcome(target, rows, sheets, options.task)
+    if classes and all(isinstance(s, pd.DataFrame) for s in sources):
+        own = {target.spell(x): x for x in sheets[0].cells[target_name].dropna().unique().tolist()}
+        classes = [own.get(target.spell(label), label) for label in classes]
 
-    continuous = environments.is_continuous(env) and (env.name in kinds or not roles.is_code(env))
-    ordered = continuous or options.periods is not None
-    if ordered:
-        periods = options.periods or environments.DEFAULT_PERIODS
-        envs, env_names = environments.by_period(env, rows, periods)
-    else:
-        envs, env_names = environments.by_value(env, rows)
-    train = _training_environments(env.name, env_names, options.train)
+    env.values = env.values[rows]
+    division = environments.divide(env, options.periods)
+    envs = division.codes.astype(np.int64)
+    train = environments.training_environments(division, options.train)
     account.divided_by = "file" if env_name is None else env_name
     account.roles[target_name] = "target"
     if env_name is not None:
         account.roles[env_name] = "environment"
     account.roles |= dict.fromkeys(drop - {env_name}, "left out: as asked")
+    for role, name in (("group", group_name), ("weight", weight_name)):
+        if name == target_name:
+            raise ValueError(f"{name!r} cannot be both --target and --{role}")
+        if name:
+            account.roles[name] = role
 
     used = [name for name in names if not account.roles[name] or name in keep]
     columns = [read_column(name, sheets, kinds.get(name)) for name in used]
     for column in columns:
         column.values = column.values if rows.all() else column.values[rows].reset_index(drop=True)
+    groups = None
+    if group_name:
+        groups = _group_codes(read_labels(group_name, sheets).values[rows])
+    elif group := roles.repeating_identifier(
+        [c for c in columns if c.name not in keep and c.name not in kinds]
+    ):
+        groups = _group_codes(group.values)
+        columns = [column for column in columns if column is not group]
+        account.roles[group.name] = "group: an identifier that repeats"
     # With fixed test environments, their rows have no say in which columns are used.
     judged = np.isin(envs, train) if train else slice(None)
     columns = _choose_features(columns, y, judged, keep, set(kinds), target_name, account)
@@ -94,8 +115,36 @@ def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
 
     features = pd.DataFrame({column.name: column.exported() for column in columns}, copy=False)
     schema = Schema(target_name, tuple(classes), tuple(map(Feature.of, columns)))
-    envs = envs.astype(np.int64)
-    return Table(features, y, envs, tuple(env_names), train, ordered, schema, account)
+    return Table(
+        features,
+        y,
+        envs,
+        tuple(division.names),
+        train,
+        division.ordered,
+        schema,
+        account,
+        division.consecutive,
+        groups,
+        weight.values.to_numpy()[rows] if weight else None,
+    )
+
+
+def _group_codes(values: pd.Series) -> np.ndarray:
+    """Each row's group. A row that names none is a group of its own."""
+    codes, distinct = pd.factorize(values)
+    return np.where(codes < 0, len(distinct) + np.cumsum(codes < 0) - 1, codes).astype(np.int64)
+
+
+def _read_weight(name: str, sheets: list[Sheet]) -> Column:
+    """The weights, with zero as missing so that its rows are left out."""
+    weight = read_column(name, sheets, "number")
+    if (weight.values < 0).any():
+        raise ValueError(
+            f"--weight column {name!r} holds {weight.values.min():g}, which is negative"
+        )
+    weight.values = weight.values.where(weight.values > 0)
+    return weight
 
 
 def _read_sheets(
@@ -167,10 +216,10 @@ def _read_key(name: str, sheets: list[Sheet], kind: Kind | None) -> Column:
     return column
 
 
-def _usable_rows(target: Column, env: Column, account: Account) -> np.ndarray:
-    """Which rows have both a target and an environment."""
+def _usable_rows(columns: list[Column], account: Account) -> np.ndarray:
+    """Which rows have a target, an environment and a weight."""
     rows = np.ones(account.rows_read, dtype=bool)
-    for column in (target, env):
+    for column in columns:
         missing = column.values.isna().to_numpy() & rows
         remark = f" ({column.remark()})" if column.remark() else ""
         if missing.any():
@@ -195,16 +244,6 @@ def _outcome(
     if task == "regression" or (task is None and not roles.is_classification(target)):
         return values.to_numpy(np.float64), []
     return roles.class_labels(target.name, values, sheets[0].cells[target.name])
-
-
-def _training_environments(column: str, names: list[str], train: Sequence[str]) -> tuple[int, ...]:
-    check_limit(repr(column), len(names), MAX_ENVIRONMENTS, "environments")
-    if len(names) < 2:
-        raise ValueError(f"{column!r} gives one environment, {listing(names)}; two are needed")
-    chosen = match_all(train, names, "--train environment")
-    if len(chosen) == len(names):
-        raise ValueError("--train names every environment, which leaves none to test on")
-    return tuple(sorted(map(names.index, chosen)))
 
 
 def _choose_features(

@@ -28,7 +28,7 @@ def test_new_rows_may_be_spelt_differently(table, houses, save):
     new = new.assign(style=new["style"].str.upper(), garden=new.garden == "yes")
     new = new.astype({"zip": int}).rename(columns=str.title)
     path = save("New houses\n" + new.to_csv(sep=";", decimal=",", date_format="%b %d, %Y"))
-    features, notes = table.schema.read(path)
+    features, notes, _ = table.schema.read(path)
     pd.testing.assert_frame_equal(features, table.features[::-1].reset_index(drop=True))
     assert not notes
 
@@ -47,7 +47,7 @@ def test_rows_with_gaps_slips_and_new_labels_keep_their_places(table, save):
         "big,,2,flat,,",
         "70,,3,flat,,",
     ]
-    features, notes = table.schema.read(save("\n".join(lines)))
+    features, notes, _ = table.schema.read(save("\n".join(lines)))
     np.testing.assert_array_equal(features.area, [50, np.nan, np.nan, 70])
     assert list(features.iloc[0, [1, 3]]) == [pd.Timestamp("2020-03-04"), "barn"]
     assert len(notes) == 2 and "'big'" in notes[0] and "'barn'" in notes[1]

@@ -29,7 +29,7 @@ def load(frame, **options):
     ("values", "classes"),
     [
         ([-1, 1], (-1, 1)),
-        ([3.0, 4.0, 5.0], (3, 4, 5)),
+        ([3.0, 4.0, 5.0], (3.0, 4.0, 5.0)),
         ([False, True], (False, True)),
         (["no", "yes"], ("no", "yes")),
         (["01", "02"], ("01", "02")),
@@ -158,7 +158,7 @@ def test_continuous_columns_are_cut_into_even_consecutive_periods(periods, frame
     for site in (rng.normal(size=N), rng.integers(1900, 2000, N), days):
         table = load(frame.assign(site=site), periods=periods)
         groups = pd.Series(site).groupby(table.envs)
-        assert table.ordered and len(table.env_names) == (periods or 5)
+        assert table.consecutive and len(table.env_names) == (periods or 5)
         assert (groups.max().to_numpy()[:-1] < groups.min().to_numpy()[1:]).all()
         assert groups.size().max() < 1.3 * groups.size().min()
     assert table.env_names[0].startswith(f"{days.min():%Y-%m-%d}..")
@@ -209,9 +209,9 @@ def test_a_wrong_option_is_refused_with_the_way_out(options, message, frame):
             "sex",
             "island",
             3,
-            {"Sample Number", "Region", "Stage", "Individual ID"},
+            {"Sample Number", "Region", "Stage"},
         ),
-        ("king_county/kc_house_data.csv", "price", "date", 5, {"id"}),
+        ("king_county/kc_house_data.csv", "price", "date", 5, set()),
     ],
 )
 def test_public_tables_are_understood(file, target, env, environments, left_out):
