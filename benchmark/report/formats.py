@@ -13,6 +13,7 @@ from covshift.benchmark.report.document import BOLD, Cell, Panel, Section, Table
 from covshift.common.messages import one_line
 
 TEXT_WIDTH = 100
+_FORMULA = re.compile(r"(?!-[\d.,]+\Z)\s*[=+@-]")  # a negative number is none
 
 
 def format_sections(sections: Iterable[Section], format: str) -> str:
@@ -26,17 +27,24 @@ def format_sections(sections: Iterable[Section], format: str) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def to_csv(frame: pd.DataFrame) -> str:
-    """CSV in which an apostrophe precedes any text that a spreadsheet would run as a formula."""
+def to_csv(frame: pd.DataFrame, digits: int | None = 7, separator: str = ",") -> str:
+    """CSV in which an apostrophe precedes any text that a spreadsheet would run as a formula.
+
+    With `digits=None`, a number gets as many digits as it needs to read back the same.
+    """
 
     def inert(value: object) -> object:
-        formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if formula else value
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
         safe[name] = frame[name].map(inert)
-    return safe.rename(columns=inert).to_csv(index=False, float_format="%.7g", lineterminator="\n")
+    return safe.rename(columns=inert).to_csv(
+        sep=separator,
+        index=False,
+        float_format=None if digits is None else f"%.{digits}g",
+        lineterminator="\n",
+    )
 
 
 def escape_markdown(text: str) -> str:

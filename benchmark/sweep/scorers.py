@@ -8,21 +8,31 @@ from collections.abc import Callable
 import numpy as np
 
 Estimate = tuple[np.ndarray, np.ndarray]  # score [fit], standard error [fit]
+Weight = np.ndarray | None  # positive [row]; None where all rows count equally
 
 
-def score(metric: str, predictions: np.ndarray, y: np.ndarray) -> Estimate:
+def score(metric: str, predictions: np.ndarray, y: np.ndarray, weight: Weight = None) -> Estimate:
     """Score every fit. What the rows cannot settle, such as one class's AUC, is NaN."""
-    return _SCORERS[metric](predictions, y) if len(y) else _undefined(predictions)
+    return _SCORERS[metric](predictions, y, weight) if len(y) else _undefined(predictions)
+
+
+def row_losses(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The squared error, or the log loss, of each [fit, row]."""
+    if predictions.ndim == 2:
+        return (predictions - y) ** 2
+    return -np.log(predictions[:, np.arange(len(y)), y].clip(1e-15))
 
 
 def _undefined(predictions: np.ndarray) -> Estimate:
     return np.full(len(predictions), np.nan), np.full(len(predictions), np.nan)
 
 
-def _mean(values: np.ndarray) -> Estimate:
-    mean, rows = values.mean(1), values.shape[1]
+def _mean(values: np.ndarray, weight: Weight) -> Estimate:
+    mean, rows = np.average(values, axis=1, weights=weight), values.shape[1]
     if rows == 1:
         return mean, np.full_like(mean, np.nan)
+    if weight is not None:
+        values = (values - mean[:, None]) * weight / weight.mean()
     return mean, values.std(1, ddof=1) / np.sqrt(rows)
 
 
@@ -32,58 +42,67 @@ def _average(parts: list[Estimate]) -> Estimate:
     return scores.mean(0), np.sqrt((np.nan_to_num(errors, nan=0.5) ** 2).sum(0)) / len(parts)
 
 
-def _mse(predictions: np.ndarray, y: np.ndarray) -> Estimate:
-    return _mean((predictions - y) ** 2)
+def _among(weight: Weight, rows: np.ndarray) -> Weight:
+    return None if weight is None else weight[rows]
 
 
-def _rmse(predictions: np.ndarray, y: np.ndarray) -> Estimate:
-    mse, error = _mse(predictions, y)
+def _mean_loss(predictions: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
+    return _mean(row_losses(predictions, y), weight)
+
+
+def _rmse(predictions: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
+    mse, error = _mean_loss(predictions, y, weight)
     rmse = np.sqrt(mse)
     return rmse, error / np.where(rmse > 0, 2 * rmse, 1)
 
 
-def _accuracy(probabilities: np.ndarray, y: np.ndarray) -> Estimate:
-    return _mean(probabilities.argmax(2) == y)
+def _accuracy(probabilities: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
+    return _mean(probabilities.argmax(2) == y, weight)
 
 
-def _balanced_accuracy(probabilities: np.ndarray, y: np.ndarray) -> Estimate:
+def _balanced_accuracy(probabilities: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
     correct = probabilities.argmax(2) == y
-    return _average([_mean(correct[:, y == label]) for label in np.unique(y)])
+    classes = (y == label for label in np.unique(y))
+    return _average([_mean(correct[:, rows], _among(weight, rows)) for rows in classes])
 
 
-def _log_loss(probabilities: np.ndarray, y: np.ndarray) -> Estimate:
-    return _mean(-np.log(probabilities[:, np.arange(len(y)), y].clip(1e-15)))
-
-
-def _auc(probabilities: np.ndarray, y: np.ndarray) -> Estimate:
+def _auc(probabilities: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
     """Each class against the rest, averaged over the classes present; DeLong's standard error."""
     labels = np.unique(y)
     if len(labels) < 2:
         return _undefined(probabilities)
     parts = []
     for label in labels[1:] if probabilities.shape[2] == 2 else labels:
-        inside = np.sort(probabilities[:, y == label, label])
-        outside = np.sort(probabilities[:, y != label, label])
-        auc, error_inside = _mean(_share_below(outside, inside))
-        _, error_outside = _mean(_share_below(inside, outside))
+        inside, outside = probabilities[:, y == label, label], probabilities[:, y != label, label]
+        weight_inside, weight_outside = _among(weight, y == label), _among(weight, y != label)
+        if weight is None:  # sorted values are found much faster
+            inside, outside = np.sort(inside), np.sort(outside)
+        auc, error_inside = _mean(_share_below(outside, weight_outside, inside), weight_inside)
+        _, error_outside = _mean(_share_below(inside, weight_inside, outside), weight_outside)
         parts.append((auc, np.hypot(error_inside, error_outside)))
     return _average(parts)
 
 
-def _share_below(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each fit and value, the share of `ordered` that lies below it. A tie counts half."""
-    counts = [
-        row.searchsorted(value, "left") + row.searchsorted(value, "right")
-        for row, value in zip(ordered, values, strict=True)
-    ]
-    return np.array(counts) / (2 * ordered.shape[1])
+def _share_below(others: np.ndarray, weight: Weight, values: np.ndarray) -> np.ndarray:
+    """For each fit and value, the share of `others` that lies below it. A tie counts half.
+
+    Unweighted `others` come sorted.
+    """
+    shares, totals = [], np.arange(others.shape[1] + 1)
+    for row, value in zip(others, values, strict=True):
+        if weight is not None:
+            order = row.argsort()
+            row, totals = row[order], np.append(0, weight[order].cumsum())
+        below = totals[row.searchsorted(value, "left")] + totals[row.searchsorted(value, "right")]
+        shares.append(below / (2 * totals[-1]))
+    return np.array(shares)
 
 
-_SCORERS: dict[str, Callable[[np.ndarray, np.ndarray], Estimate]] = {
-    "mse": _mse,
+_SCORERS: dict[str, Callable[[np.ndarray, np.ndarray, Weight], Estimate]] = {
+    "mse": _mean_loss,
     "rmse": _rmse,
     "accuracy": _accuracy,
     "balanced_accuracy": _balanced_accuracy,
     "auc": _auc,
-    "log_loss": _log_loss,
+    "log_loss": _mean_loss,
 }

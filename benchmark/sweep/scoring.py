@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from covshift.benchmark.metrics import METRICS, large_enough
-from covshift.benchmark.sweep.scorers import score
+from covshift.benchmark.sweep.scorers import Estimate, score
 from covshift.datasets import Rows, Split
 
 if TYPE_CHECKING:
@@ -28,16 +28,15 @@ def all_rows(split: Split) -> list[Rows]:
 def measure(metric: str, split: Split, predictions: Sequence[np.ndarray]) -> list[dict[str, Any]]:
     """Score each fit, given predictions [fit, row(, class)] for each of `all_rows(split)`."""
     train, validation, *tests = predictions
-    targets = [rows.y for rows in split.tests.values()]
 
     def per_env(name: str, part: slice = slice(None)) -> np.ndarray:  # [score | error, fit, env]
-        pairs = zip(tests, targets, strict=True)
-        return np.stack([score(name, guess[:, part], y[part]) for guess, y in pairs], axis=2)
+        pairs = zip(tests, split.tests.values(), strict=True)
+        return np.stack([_score(name, guess, rows, part) for guess, rows in pairs], axis=2)
 
     scores, errors = per_env(metric)
     columns = {
-        "train": _rounded(score(metric, train, split.train.y)[0], 16),
-        "validation": _rounded(score(metric, validation, split.validation.y)[0], 24),
+        "train": _rounded(_score(metric, train, split.train)[0], 16),
+        "validation": _rounded(_score(metric, validation, split.validation)[0], 24),
         "robust": _rounded(_worst_slice(metric, validation, split.validation), 24),
         "test_scores": _rounded(scores, 24),
         "test_half_a": _rounded(per_env(metric, slice(0, None, 2))[0], 16),
@@ -47,7 +46,7 @@ def measure(metric: str, split: Split, predictions: Sequence[np.ndarray]) -> lis
     }
     if split.n_classes:
         columns |= {f"test_{name}": _rounded(per_env(name)[0], 16) for name in BESIDE_ACCURACY}
-    shared = {"test_envs": list(split.tests), "test_rows": [len(y) for y in targets]}
+    shared = {"test_envs": list(split.tests), "test_rows": list(map(len, split.tests.values()))}
     return [
         shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
     ]
@@ -88,9 +87,16 @@ def slices(rows: Rows) -> list[np.ndarray]:
     return [end for order in orders for end in (order[:third], order[-third:])]
 
 
+def _score(
+    metric: str, predictions: np.ndarray, rows: Rows, part: np.ndarray | slice = slice(None)
+) -> Estimate:
+    weight = None if rows.weight is None else rows.weight[part]
+    return score(metric, predictions[:, part], rows.y[part], weight)
+
+
 def _worst_slice(metric: str, predictions: np.ndarray, rows: Rows) -> np.ndarray:
     sign = METRICS[metric].sign
-    losses = [sign * score(metric, predictions[:, part], rows.y[part])[0] for part in slices(rows)]
+    losses = [sign * _score(metric, predictions, rows, part)[0] for part in slices(rows)]
     return sign * np.fmax.reduce(losses)
 
 

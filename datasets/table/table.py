@@ -38,6 +38,7 @@ class Table:
     consecutive: bool = False  # whether they follow each other, in time or as ranges of a number
     groups: np.ndarray | None = None  # int64; the rows of one subject share a value
     weight: np.ndarray | None = None  # positive float64
+    time: np.ndarray | None = None  # float64; orders the rows within a consecutive environment
 
     def describe(self) -> str:
         """What was understood, as plain text."""
@@ -127,6 +128,7 @@ def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
         division.consecutive,
         groups,
         weight.values.to_numpy()[rows] if weight else None,
+        env.values.to_numpy() if division.consecutive and env.kind != "category" else None,
     )
 
 

@@ -106,3 +106,26 @@ def test_gates_and_selections_are_set_against_the_stable_features():
     expected = dict(ess=10, gate_stable=0.75, gate_variant=0.1, precision=0.333, recall=0.5)
     assert diagnose(fit, np.array([True, True, False, False])) == expected
     assert diagnose(fit, None) == {"ess": 10}
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_weight_counts_as_so_many_rows(metric, classes):
+    rng = np.random.default_rng(1000)
+    (predictions, y), weight = draw(metric, rng, 3, 60, classes), rng.integers(1, 9, 60)
+    repeated = score(metric, predictions.repeat(weight, axis=1), y.repeat(weight))
+    assert score(metric, predictions, y, weight / 7)[0] == pytest.approx(repeated[0])
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_the_sampling_error_allows_for_weights(metric):
+    rng = np.random.default_rng(1000)
+    scores, errors = score(metric, *draw(metric, rng, 600, 200), rng.exponential(size=200))
+    assert errors.mean() == pytest.approx(scores.std(), rel=0.12)
+
+
+def test_every_score_of_a_record_is_weighted():
+    rows = Rows(np.zeros((4, 1)), np.array([0.0, 0, 2, 2]), weight=np.array([3.0, 3, 1, 1]))
+    (fields,) = measure("mse", Split(rows, rows, {"a": rows}, 0, ("x",)), [np.zeros((1, 4))] * 3)
+    assert fields["train"] == fields["validation"] == fields["robust"] == 1
+    assert fields["test_scores"] == fields["test_half_a"] == [1]
