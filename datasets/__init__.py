@@ -1,6 +1,17 @@
 """What is learned from: simulations, public data sets and users' tables."""
 
 from covshift.datasets.registry import get_task, task_names
-from covshift.datasets.task import DataUnavailable, Rows, Split, Task
+from covshift.datasets.rows import Rows, Split
+from covshift.datasets.tabular import Labelled, TabularTask
+from covshift.datasets.task import DataUnavailable, Task
 
-__all__ = ["DataUnavailable", "Rows", "Split", "Task", "get_task", "task_names"]
+__all__ = [
+    "DataUnavailable",
+    "Labelled",
+    "Rows",
+    "Split",
+    "TabularTask",
+    "Task",
+    "get_task",
+    "task_names",
+]

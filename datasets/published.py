@@ -8,7 +8,7 @@ from pathlib import Path
 class PublishedFile:
     name: str  # its path inside the data folder
     sha256: str
-    mirrors: tuple[str, ...] = field(repr=False)  # not part of a task's fingerprint
+    mirrors: tuple[str, ...] = field(repr=False, compare=False)  # not part of a task's fingerprint
 
     def fetch(self) -> Path:
         from covshift.datasets.download import fetch

@@ -1,93 +1,87 @@
-"""The built-in tasks, by name."""
+"""Find a task by its name, file or import path, and set its parameters."""
 
+import inspect
+from collections.abc import Mapping
 from dataclasses import replace
-from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from os import PathLike, fspath
+from typing import Any
 
-from covshift.datasets.real.adult import Adult
-from covshift.datasets.real.coloured_mnist import ColouredMnist
-from covshift.datasets.real.king_county import KingCounty
-from covshift.datasets.simulation.generator import Simulation
+from covshift.common import plugins
+from covshift.common.messages import choose, one_line
+from covshift.datasets.catalogue import TASKS
+from covshift.datasets.parameters import checked
 from covshift.datasets.task import Task
 
-_INDEPENDENT = Simulation(
-    name="independent-r2",
-    description="V independent of S, r = 2",
-    family="independent",
-    training={2: 2000},
-    n_biased=1,
-    scale=None,
-    confounded=False,
-)
-
-_TASKS: list[Task] = [
-    *(
-        Simulation(name=f"sim1-r{r}", description=f"Simulation 1, r = {r}", training={r: 1000})
-        for r in (1.5, 2, 3)
-    ),
-    *(
-        Simulation(
-            name=f"sim2-scale{scale}",
-            description=f"Simulation 2, Scale = {scale}",
-            training={2: 1000},
-            scale=scale,
-        )
-        for scale in (7, 8)
-    ),
-    *(
-        Simulation(
-            name=f"sim3-p{p}",
-            description=f"Simulation 3, p = {p}",
-            training={0.2: 1000},
-            n_features=p,
-            n_biased=p // 10,
-            kernel="g2",
-        )
-        for p in (10, 20, 30)
-    ),
-    KingCounty(),
-    Adult(),
-    *(
-        ColouredMnist(
-            name=f"cmnist-r{r}-c{c}",
-            description=f"Coloured MNIST, R = {r}, C = {c}",
-            disagreement=(r,),
-            label_noise=c,
-        )
-        for r in (0.1, 0.2)
-        for c in (0.2, 0.25)
-    ),
-    _INDEPENDENT,
-    replace(
-        _INDEPENDENT,
-        name="mixture",
-        description="V independent of S, two training environments",
-        training={1.5: 1900, -1.1: 100},
-    ),
-    replace(
-        _INDEPENDENT,
-        name="independent-class",
-        description="V independent of S, r = 2, binary outcome",
-        metric="accuracy",
-        n_classes=2,
-    ),
-    ColouredMnist(
-        name="cmnist-irm",
-        description="Coloured MNIST in IRM's order, two training environments",
-        disagreement=(0.2, 0.1),
-        label_noise=0.25,
-        colour_follows="label",
-    ),
-]
-_BY_NAME = {task.name: task for task in _TASKS}
+ENTRY_POINTS = "covshift.tasks"
+_BUILT_IN = {task.name: task for task in TASKS}
+_LABELS = ("name", "family", "description", "unit", "unlabelled")  # leave the description true
 
 
 def task_names() -> list[str]:
-    return list(_BY_NAME)
+    """The built-in tasks, then those that installed packages register."""
+    return list({**_BUILT_IN, **_installed()})
 
 
-def get_task(name: str) -> Task:
-    if name not in _BY_NAME:
-        nearest = get_close_matches(name, _BY_NAME, n=1, cutoff=0)[0]
-        raise ValueError(f"unknown task {name!r}; did you mean {nearest!r}?")
-    # A copy, so that the files which it reads are released with it.
-    return replace(_BY_NAME[name])
+def get_task(
+    spec: str | PathLike[str] | Task | type[Task], params: Mapping[str, Any] | None = None
+) -> Task:
+    """A task from its name, `FILE.py:CLASS`, `FILE.py`, `MODULE:CLASS`, a class or an instance.
+
+    `params` sets the task's fields, `name` among them.
+    """
+    if not isinstance(params, Mapping | None):
+        raise ValueError(f"a task's params must be a table of names and values, not {params!r}")
+    found, given = spec, dict(params or {})
+    if isinstance(spec, str | PathLike):
+        found = _find(label := fspath(spec))
+        if label in _installed():
+            given.setdefault("name", label)
+    else:
+        label = getattr(spec, "__name__", None) or getattr(spec, "name", type(spec).__name__)
+    if not (isinstance(found, Task) or _is_task_class(found)):
+        raise ValueError(f"{label} is not a covshift Task")
+    try:
+        return _build(found, given)
+    except ValueError as error:
+        raise ValueError(f"task {label}: {one_line(str(error))}") from error
+    except Exception as error:  # the user's own code, which may raise anything
+        raise ValueError(f"task {label}: {plugins.describe_error(error)}") from error
+
+
+def _build(found: Any, params: dict[str, Any]) -> Task:
+    values = checked(found if inspect.isclass(found) else type(found), params)
+    if inspect.isclass(found):
+        task = found(**values)
+    else:
+        if changes := [f"{key} = {params[key]!r}" for key in params if key not in _LABELS]:
+            values.setdefault("description", f"{found.name} with {', '.join(changes)}")
+        # Always a copy, so that the files which it reads are released with it.
+        task = replace(found, **values)
+    if not (task.name and task.family and task.metric):
+        raise ValueError("its __post_init__ must call super().__post_init__()")
+    for key in values.keys() & {"n_train_envs", "test_bias", "ceiling"}:
+        if getattr(task, key) != values[key]:
+            raise ValueError(f"{key} follows from the other parameters, and cannot be set")
+    return task
+
+
+def _find(spec: str) -> Any:
+    if plugins.is_path(spec):
+        return plugins.load(spec, _is_task_class)
+    if choose("task", spec, task_names()) not in _installed():
+        return _BUILT_IN[spec]
+    point = _installed()[spec]
+    if spec in _BUILT_IN:
+        raise ValueError(f"two tasks are named {spec!r}, in covshift and in {point.module}")
+    return plugins.load(f"{point.module}:{point.attr or ''}", _is_task_class)
+
+
+def _is_task_class(value: object) -> bool:
+    return inspect.isclass(value) and issubclass(value, Task)
+
+
+@cache
+def _installed() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=ENTRY_POINTS)}

@@ -1,107 +1,109 @@
-"""What a method learns from and is scored on: `Task`, and the `Split` that one seed makes of it."""
+"""What a method learns from and is scored on: the contract of a task."""
 
 from __future__ import annotations
 
-import hashlib
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+
+from covshift.common.fingerprint import fingerprint
+from covshift.datasets.parameters import changed_fields, declare_fields, make_dataclass
+from covshift.datasets.rows import Rows, Split
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Part of every fingerprint. Raise it when a seed gives other rows than before; a golden test
-# fails until you do.
-DATA_VERSION = 1
+__all__ = ["DataUnavailable", "Rows", "Split", "Task"]
 
 
 class DataUnavailable(OSError):
     """A task's files are neither on disk nor to be had from a mirror."""
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Labelled rows, ready for a model."""
-
-    x: np.ndarray  # float32 [n, d]
-    y: np.ndarray  # [n]: float64 in the target's units, or an int64 class index
-    envs: np.ndarray | None = None  # int64 [n] in 0..E-1, where training has E > 1 environments
-    weight: np.ndarray | None = None  # float64 [n], positive, where rows count unequally
-    blocks: np.ndarray | None = None  # int64 [n], equal for rows that depend on each other
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Rows:
-        parts = {name: values[rows] for name, values in vars(self).items() if values is not None}
-        return Rows(**parts)
-
-    @staticmethod
-    def pool(parts: Iterable[Rows], rng: np.random.Generator) -> Rows:
-        """Shuffle several environments together, labelling each row with the one it came from."""
-        parts = list(parts)
-        envs = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        order = rng.permutation(len(envs))
-        x = np.concatenate([part.x for part in parts])
-        y = np.concatenate([part.y for part in parts])
-        return Rows(x[order], y[order], envs[order] if len(parts) > 1 else None)
-
-
-@dataclass(frozen=True)
-class Split:
-    """One seed's data. Validation rows follow the training distribution."""
-
-    train: Rows
-    validation: Rows
-    tests: dict[str, Rows]
-    n_classes: int  # 0 for regression
-    feature_names: tuple[str, ...]
-    feature_groups: np.ndarray | None = None  # int [d]; columns of one feature share a number
-    stable: np.ndarray | None = None  # bool [d], where the true stable features are known
-    unlabelled: np.ndarray | None = None  # float32 [m, d]: target rows that are never scored
-
-    def project(self, matrix: np.ndarray, names: Iterable[str]) -> Split:
-        """The same rows, seen through `x @ matrix`."""
-
-        def view(rows: Rows) -> Rows:
-            return replace(rows, x=rows.x @ matrix.astype(np.float32))
-
-        tests = {name: view(rows) for name, rows in self.tests.items()}
-        return Split(view(self.train), view(self.validation), tests, self.n_classes, tuple(names))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Task(ABC):
     """A training distribution and its test environments.
 
-    The fields describe the task without touching its data. A subclass adds its own settings as
-    fields, which thereby enter the fingerprint.
+    The fields describe the task without touching its data. A subclass sets them, and adds its own
+    parameters, as class attributes. It becomes a frozen dataclass without a decorator. Fields that
+    cannot change a result are marked `compare=False`, which keeps them out of the fingerprint.
     """
 
-    name: str
-    family: str  # tasks from one simulator or data set count once in a ranking
-    metric: str  # "mse", "rmse", "accuracy", ...
-    description: str = ""
-    unit: str = ""
+    name: str = ""  # by default the class's name, as in "linear-causal"
+    # Tasks from one simulator or data set count once in a ranking.
+    family: str = field(default="", compare=False)
+    metric: str = ""  # by default "mse", or "log_loss" for classes
+    description: str = field(default="", compare=False)
+    unit: str = field(default="", compare=False)
+    version: int = 1  # raise it when a seed gives other rows for a reason that no field shows
     n_classes: int = 0
     n_train_envs: int = 1
     image: bool = False
     ordered: bool = False  # whether the environments are periods, numbered from the earliest
     unlabelled: bool = False  # whether `load` also gives unlabelled target rows
     has_stable: bool = False  # whether `load_stable` works
-    shared_test_rows: bool = False  # whether all seeds are scored on the same rows
-    ceiling: float | None = None  # the best score that a stable predictor can expect
+    shared_test_rows: bool = False  # whether all seeds are scored on rows of one fixed set
+    # The best score that a stable predictor can expect.
+    ceiling: float | None = field(default=None, compare=False)
     test_bias: dict[str, float] | None = None  # each simulated test environment's r
     # Where environments are held out in turn, the name under which the folds are reported as one.
-    fold_of: str | None = field(default=None, repr=False)
+    fold_of: str | None = field(default=None, repr=False, compare=False)
+
+    def __init_subclass__(cls) -> None:
+        declare_fields(cls)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Not done in `__init_subclass__`, since a class may still be about to get a decorator.
+        make_dataclass(cls)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", type(self).__name__).lower()
+        self._derive(
+            name=self.name or words,
+            family=self.family or type(self).name or words,
+            metric=self.metric or ("log_loss" if self.n_classes else "mse"),
+        )
+
+    def _derive(self, **values: object) -> None:
+        """Set fields that follow from the others, while the frozen task is being built."""
+        vars(self).update(values)
+
+    @property
+    def has_target(self) -> bool:
+        """Whether `load_target` works."""
+        return type(self).load_target is not Task.load_target
 
     def fingerprint(self) -> str:
-        """A digest of everything but the seed that decides the rows. It needs no download."""
-        content = replace(self, family="", description="", unit="", ceiling=None)
-        return hashlib.sha256(f"{DATA_VERSION} {content!r}".encode()).hexdigest()[:16]
+        """A digest of everything but the seed that decides the rows.
+
+        A built-in task's needs no data: it covers the fields that differ from their defaults, so
+        that a field which is added later changes nothing. A user's task also counts its code and
+        its rows, since it may read a file that has no checksum.
+        """
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        # The code is read first, since loading may fill a cache that the code names.
+        declared = fingerprint((type(self), changed_fields(self)))
+        if not type(self).__module__.startswith(("covshift.datasets.", "covshift.benchmark.")):
+            with suppress(Exception):  # the fits that need the rows report the error
+                return fingerprint((declared, self._evidence()))
+        return declared
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the fingerprint with the task, so that both always agree on it."""
+        return {"_fingerprint": self._fingerprint, **vars(self)}
+
+    def _evidence(self) -> object:
+        """Data that changes when the files behind the task do."""
+        return self.load(0)
 
     def prepare(self) -> None:  # noqa: B027
         """Read the task's files, if any, so that a pickled copy needs no disk or network.
@@ -113,13 +115,19 @@ class Task(ABC):
     def load(self, seed: int) -> Split:
         """The data that every method but the oracles gets for this seed."""
 
-    @abstractmethod
     def load_target(self, seed: int) -> Split:
         """For `oracle-target`: training rows from the test environments, never the scored ones."""
+        raise ValueError(f"{self.name} has no training rows from its test environments")
 
     def load_stable(self, seed: int) -> Split:
-        """For `oracle-stable`: the rows of `load`, reduced to the true stable features."""
-        raise ValueError(f"the stable features of {self.name} are not known")
+        """For `oracle-stable`: the rows of `load`, reduced to the columns in `Split.stable`."""
+        split = self.load(seed) if self.has_stable else None
+        if split is None or split.stable is None:
+            raise ValueError(f"the stable features of {self.name} are not known")
+        columns = np.flatnonzero(split.stable)
+        names = [split.feature_names[column] for column in columns]
+        reduced = split.project(np.eye(len(split.stable))[:, columns], names)
+        return replace(reduced, stable=np.ones(len(columns), dtype=bool))
 
     def export(self, seed: int) -> pd.DataFrame:
         """The task as a table: features, `y`, and `env` ("train" or a test environment's name)."""

@@ -33,7 +33,7 @@ class Adult(TabularTask):
     n_classes: int = 2
     train_envs: tuple[str, ...] = GROUPS[:1]
     test_envs: tuple[str, ...] = GROUPS[1:]
-    file: PublishedFile = CENSUS
+    file: PublishedFile
 
     def read(self) -> Labelled:
         import pandas as pd

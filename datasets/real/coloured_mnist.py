@@ -25,7 +25,6 @@ FILES = tuple(
     PublishedFile(f"mnist/{name}-ubyte.gz", sha256, tuple(f"{m}{name}-ubyte.gz" for m in MIRRORS))
     for name, sha256 in CHECKSUMS.items()
 )
-TEST_DISAGREEMENT = 0.9
 PIXELS = tuple(f"{row}_{column}" for row in range(14) for column in range(14))
 
 
@@ -57,9 +56,10 @@ class ColouredMnist(Task):
 
     disagreement: tuple[float, ...]  # R: how often colour disagrees, in each training environment
     label_noise: float  # C
+    test_disagreement: tuple[float, ...] = (0.9,)  # R in each test environment
     # Following the digit is RSW's order, a covariate shift; following the noisy label is IRM's.
     colour_follows: Literal["digit", "label"] = "digit"
-    files: tuple[PublishedFile, ...] = FILES
+    files: tuple[PublishedFile, ...]
     family: str = "cmnist"
     metric: str = "accuracy"
     n_classes: int = 2
@@ -68,8 +68,15 @@ class ColouredMnist(Task):
     shared_test_rows: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "n_train_envs", len(self.disagreement))
-        object.__setattr__(self, "ceiling", 1 - self.label_noise)
+        super().__post_init__()
+        self._derive(n_train_envs=len(self.disagreement), ceiling=1 - self.label_noise)
+        if self.unlabelled:
+            raise ValueError("coloured MNIST has no unlabelled target rows")
+        if not (self.disagreement and self.test_disagreement):
+            raise ValueError("disagreement and test_disagreement each need at least one value")
+        shares = (*self.disagreement, *self.test_disagreement, self.label_noise)
+        if not all(0 <= share <= 1 for share in shares):
+            raise ValueError("disagreement, test_disagreement and label_noise must be from 0 to 1")
 
     @cached_property
     def digits(self) -> tuple[Digits, Digits, Digits]:
@@ -85,7 +92,7 @@ class ColouredMnist(Task):
         return self._split(seed, self.disagreement)
 
     def load_target(self, seed: int) -> Split:
-        return self._split(seed, (TEST_DISAGREEMENT,))
+        return self._split(seed, self.test_disagreement)
 
     def load_stable(self, seed: int) -> Split:
         """The greyscale images: the sum of both channels."""
@@ -94,11 +101,14 @@ class ColouredMnist(Task):
 
     def _split(self, seed: int, disagreement: tuple[float, ...]) -> Split:
         train, validation, test = self.digits
-        tests = self._colour(test, (TEST_DISAGREEMENT,), stream(seed, "test"))
+        # Each test environment colours the same digits, with the same noisy labels.
+        tests = {
+            f"R={r}": self._colour(test, (r,), stream(seed, "test")) for r in self.test_disagreement
+        }
         return Split(
             train=self._colour(train, disagreement, stream(seed, "train")),
             validation=self._colour(validation, disagreement, stream(seed, "validation")),
-            tests={f"R={TEST_DISAGREEMENT}": tests},
+            tests=tests,
             n_classes=2,
             feature_names=tuple(f"{hue}_{pixel}" for hue in ("red", "green") for pixel in PIXELS),
         )

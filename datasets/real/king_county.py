@@ -27,7 +27,7 @@ class KingCounty(TabularTask):
     unit: str = "dollars"
     train_envs: tuple[str, ...] = PERIODS[:1]
     test_envs: tuple[str, ...] = PERIODS[1:]
-    file: PublishedFile = SALES
+    file: PublishedFile
 
     def read(self) -> Labelled:
         import pandas as pd

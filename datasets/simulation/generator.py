@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -96,24 +96,51 @@ class World:
 class Simulation(Task):
     """The generator of the paper's section 4.3, and its variant with V independent of S."""
 
-    training: dict[float, int]  # rows for each training environment's r
+    train_bias: float | tuple[float, ...] = 2  # r, or the r of each training environment
+    n_train: int | tuple[int, ...] = 1000  # rows in all, or in each training environment
+    test_biases: tuple[float, ...] = ()  # each test environment's r; by default the paper's ten
+    n_test: int = TEST_ROWS  # rows in each test environment
     n_features: int = 10  # p: half are S, half are V
     n_biased: int = 2  # |V_b|, the last columns of V
     kernel: Literal["g1", "g2"] = "g1"
     scale: float | None = 6  # of the non-linear network's weights; None for S1 S2 S3
     confounded: bool = True  # whether S causes V
-    family: str = "simulation"
+    family: str = field(default="simulation", compare=False)
     metric: str = "mse"
     has_stable: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "n_train_envs", len(self.training))
-        object.__setattr__(self, "test_bias", self.test_envs)
+        super().__post_init__()
+        self._derive(n_train_envs=len(self.training), test_bias=self.test_envs)
+        if self.n_features < 6 or self.n_features % 2:
+            raise ValueError(f"n_features must be even and at least 6, not {self.n_features}")
+        if not 1 <= self.n_biased <= self.n_features // 2:
+            raise ValueError(f"n_biased must be from 1 to half of n_features, not {self.n_biased}")
+        if self.n_classes not in (0, 2):
+            raise ValueError(f"n_classes must be 0 or 2, not {self.n_classes}")
+        if min(self.n_test, *self.training.values()) < 4:
+            raise ValueError("n_train and n_test must give each environment at least 4 rows")
+        least = 1 if self.kernel == "g1" else 0
+        for r in (*self.training, *self.test_biases):
+            if not least < abs(r) < np.inf:
+                raise ValueError(f"kernel {self.kernel} needs biases with |r| > {least}, not {r:g}")
+
+    @property
+    def training(self) -> dict[float, int]:
+        """The number of rows for each training environment's r."""
+        biases = np.atleast_1d(self.train_bias).tolist()
+        if not biases or len(set(biases)) < len(biases):
+            raise ValueError("train_bias needs a different value for each training environment")
+        if isinstance(self.n_train, int):
+            return dict.fromkeys(biases, self.n_train // len(biases))
+        if len(self.n_train) != len(biases):
+            raise ValueError("n_train must be one number, or one for each value of train_bias")
+        return dict(zip(biases, self.n_train, strict=True))
 
     @property
     def test_envs(self) -> dict[str, float]:
-        biases = sorted(sign * r for r in TEST_BIASES[self.kernel] for sign in (-1, 1))
-        return {f"r={r:g}": float(r) for r in biases}
+        papers = (sign * r for r in TEST_BIASES[self.kernel] for sign in (-1, 1))
+        return {f"r={r:g}": float(r) for r in sorted(self.test_biases or papers)}
 
     def world(self, seed: int) -> World:
         """The seed's first world in which every environment keeps enough rows."""
@@ -135,21 +162,23 @@ class Simulation(Task):
         rows = sum(self.training.values()) // len(self.test_envs)
         return self._split(seed, dict.fromkeys(self.test_envs.values(), rows), "target")
 
-    def load_stable(self, seed: int) -> Split:
-        split, half = self.load(seed), self.n_features // 2
-        reduced = split.project(np.eye(self.n_features, half), split.feature_names[:half])
-        return replace(reduced, stable=np.ones(half, dtype=bool))
-
     def _split(self, seed: int, training: dict[float, int], purpose: str) -> Split:
         world, rng, half = self.world(seed), stream(seed, purpose), self.n_features // 2
         return Split(
             train=Rows.pool([world.sample(r, n, rng) for r, n in training.items()], rng),
             validation=Rows.pool([world.sample(r, n // 4, rng) for r, n in training.items()], rng),
             tests={
-                env: world.sample(r, TEST_ROWS, stream(seed, env))
+                env: world.sample(r, self.n_test, stream(seed, env))
                 for env, r in self.test_envs.items()
             },
             n_classes=self.n_classes,
             feature_names=tuple(f"{kind}{i + 1}" for kind in "SV" for i in range(half)),
             stable=np.arange(self.n_features) < half,
+            unlabelled=self._unlabelled(world, seed) if self.unlabelled else None,
         )
+
+    def _unlabelled(self, world: World, seed: int) -> np.ndarray:
+        """Fresh rows of the test environments, as many as are scored."""
+        rng = stream(seed, "unlabelled")
+        parts = [world.sample(r, self.n_test, rng) for r in self.test_envs.values()]
+        return Rows.pool(parts, rng).x

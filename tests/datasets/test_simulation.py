@@ -126,7 +126,7 @@ def test_few_worlds_are_redrawn_and_only_for_their_acceptance():
 
 def test_hopeless_selection_ends_in_an_error(monkeypatch):
     monkeypatch.setattr(generator, "MAX_WORLDS", 3)
-    hopeless = replace(get_task("sim3-p30"), kernel="g1", n_biased=15)
+    hopeless = replace(get_task("sim3-p30"), kernel="g1", train_bias=2, n_biased=15)
     with pytest.raises(ValueError, match="keeps almost no rows"):
         hopeless.load(1000)
     with pytest.raises(ValueError, match="keeps almost no rows"):
