@@ -51,7 +51,7 @@ def _download(url: str, path: Path, sha256: str) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch, progress:
         received, bar = Path(scratch, path.name), _ProgressBar(progress, path.name)
         pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT_SECONDS)(url, str(received), None)
-        if zipfile.is_zipfile(received):
+        if zipfile.is_zipfile(received) and pooch.file_hash(received) != sha256:
             with zipfile.ZipFile(received) as archive:
                 if path.name not in archive.namelist():
                     raise ValueError(f"the archive holds no {path.name}")

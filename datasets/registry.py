@@ -12,16 +12,18 @@ from covshift.common import plugins
 from covshift.common.messages import choose, one_line
 from covshift.datasets.catalogue import TASKS
 from covshift.datasets.parameters import checked
+from covshift.datasets.real.declared import REAL_TABLES, real_table
 from covshift.datasets.task import Task
 
 ENTRY_POINTS = "covshift.tasks"
-_BUILT_IN = {task.name: task for task in TASKS}
+_CATALOGUE = {task.name: task for task in TASKS}
+_BUILT_IN = (*_CATALOGUE, *REAL_TABLES)
 _LABELS = ("name", "family", "description", "unit", "unlabelled")  # leave the description true
 
 
 def task_names() -> list[str]:
     """The built-in tasks, then those that installed packages register."""
-    return list({**_BUILT_IN, **_installed()})
+    return list(dict.fromkeys([*_BUILT_IN, *_installed()]))
 
 
 def get_task(
@@ -71,7 +73,7 @@ def _find(spec: str) -> Any:
     if plugins.is_path(spec):
         return plugins.load(spec, _is_task_class)
     if choose("task", spec, task_names()) not in _installed():
-        return _BUILT_IN[spec]
+        return _CATALOGUE[spec] if spec in _CATALOGUE else real_table(spec)
     point = _installed()[spec]
     if spec in _BUILT_IN:
         raise ValueError(f"two tasks are named {spec!r}, in covshift and in {point.module}")

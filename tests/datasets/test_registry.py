@@ -12,7 +12,7 @@ def test_an_unknown_task_names_the_nearest():
 
 def test_fingerprints_differ_and_need_no_files(tmp_path, monkeypatch):
     monkeypatch.setenv("COVSHIFT_DATA", str(tmp_path))
-    assert len({get_task(name).fingerprint() for name in task_names()}) == len(task_names()) == 18
+    assert len({get_task(name).fingerprint() for name in task_names()}) == len(task_names()) == 42
     assert not list(tmp_path.iterdir())
 
 
