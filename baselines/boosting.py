@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from covshift.methods import Choice, Fit, LogUniform, Method, Population, Tuned, tune
-from covshift.methods.external import fit_estimator
+from covshift.methods import Choice, Fit, LogUniform, Method, OwnModel, Population, Tuned, tune
+from covshift.methods.models.estimator import EstimatorModel
 
 
 class Boosting(Method):
@@ -12,7 +12,7 @@ class Boosting(Method):
     label = "Boosting"
     role = "control"
     tables_only = True
-    fixed_model = "boosting"
+    model = OwnModel("boosting")
 
     shrinkage: Tuned = tune(0.1, LogUniform(0.03, 0.3), within=(1e-6, 10))
     leaves: Tuned = tune(31, Choice(4, 8, 16, 31), within=(2, 1e6))
@@ -32,5 +32,5 @@ class Boosting(Method):
             trees.set_params(
                 learning_rate=float(self.shrinkage[at]), max_leaf_nodes=int(self.leaves[at])
             )
-            fits.append(fit_estimator(trees, sample, seed))
+            fits.append(Fit(EstimatorModel(trees).fit(sample, seed), precision="float64"))
         return fits

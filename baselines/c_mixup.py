@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from covshift.baselines.mixup import _Mixing
-from covshift.methods import LogUniform, Step, Tuned, tune
-from covshift.methods.batches import Batch
+from covshift.methods import LogUniform, Model, Step, Tuned, tune
+from covshift.methods.engine.batches import Batch
 
 
 class CMixup(_Mixing):
@@ -24,9 +24,11 @@ class CMixup(_Mixing):
     def partners(self, step: Step, batch: Batch) -> Tensor:
         closeness = (batch.y - batch.y.mT).square() / (-2 * self.bandwidth[..., None, None] ** 2)
         odds = closeness.clamp_min_(-60).exp_().mul_(batch.weight.unsqueeze(2)).cumsum_(-1)
-        return torch.searchsorted(odds, self.luck(step, batch)[..., None] * odds[..., -1:])[..., 0]
+        return torch.searchsorted(odds, self.uniforms(step, batch)[..., None] * odds[..., -1:])[
+            ..., 0
+        ]
 
     def skip_reason(
-        self, model: str, n_classes: int, n_envs: int, image: bool = False
+        self, model: Model, n_classes: int, n_envs: int, image: bool = False
     ) -> str | None:
         return "pairs rows by a numeric target, and this one is a class" if n_classes else None

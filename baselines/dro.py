@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from covshift.methods import LogUniform, Method, Population, Step, Tuned, tune
-from covshift.methods.batches import Batch
-from covshift.methods.engine import Schedule
-from covshift.methods.exact import solve
-from covshift.methods.network import Network, forward
+from covshift.methods.engine.batches import Batch
+from covshift.methods.engine.exact import solve
+from covshift.methods.engine.loop import Schedule
+from covshift.methods.engine.network import Trained
 
 
 class DRO(Method):
@@ -28,18 +28,17 @@ class DRO(Method):
     ascent_steps: int = 15
 
     def transform(self, step: Step, batch: Batch) -> Batch:
-        layers = [(weight.detach(), bias.detach()) for weight, bias in step.layers]
-        loss = step.feed.population.loss
-        if len(layers) == 1:
+        loss = step.population.loss
+        if self.model.linear:
             # A linear model's adversary moves along the coefficients, so ascend in that span.
-            weight, outputs = layers[0][0], forward(layers, batch.x)
+            weight, outputs = step.layers[0][0].detach(), step.outputs_of(batch.x).detach()
             gram = weight @ weight.mT
             shift = self.ascend(lambda a: loss.slope(outputs + gram @ a, batch.y), outputs)
             return replace(batch, x=batch.x + weight.mT @ shift)
 
         def slope(delta: Tensor) -> Tensor:
             moved = (batch.x + delta).requires_grad_()
-            return torch.autograd.grad(loss(forward(layers, moved), batch.y).sum(), moved)[0]
+            return torch.autograd.grad(loss(step.outputs_of(moved), batch.y).sum(), moved)[0]
 
         like = batch.x.expand(*self.cost.shape, -1, -1)
         return replace(batch, x=batch.x + self.ascend(slope, like))
@@ -53,13 +52,13 @@ class DRO(Method):
 
     def default_schedule(self, population: Population) -> Schedule:
         schedule = super().default_schedule(population)
-        return replace(schedule, batch_size=256) if population.linear else schedule
+        return replace(schedule, batch_size=256) if self.model.linear else schedule
 
-    def train(self, population: Population) -> Network:
-        if not population.least_squares:
+    def train(self, population: Population) -> Trained:
+        if not (self.model.linear and population.squared):
             return super().train(population)
         # Dinkelbach's iteration on J = cost * mse / (cost - |beta|^2), from the constant's value.
-        value, x = torch.ones_like(self.cost), population.x.double()
+        value, x = torch.ones_like(self.cost), population.x
         for _ in range(10):
             network = solve(population, ridge=value / self.cost)
             mse = (population.loss(network.outputs(x), population.y) * population.weight).sum(-1)

@@ -17,8 +17,8 @@ import torch
 from torch import Tensor
 
 from covshift.methods import Choice, Method, Population, Tuned, tune
-from covshift.methods.engine import Schedule, descend
-from covshift.methods.population import product
+from covshift.methods.engine.loop import Schedule, descend
+from covshift.methods.engine.population import product
 
 EVENNESS = 1e3
 BLOCK_ROWS = 1024
@@ -47,7 +47,7 @@ def decorrelate(population: Population, evenness: Tensor, emphasis: Tensor | flo
     def weights() -> Tensor:
         return roots.square() / (roots.square() * given).sum(-1, keepdim=True)
 
-    def gradients(index: int) -> list[Tensor]:
+    def gradients() -> list[Tensor]:
         w = weights()
         slopes = correlation_slopes(blocks, w * given, pairs) + 5e-5 * evenness[..., None] * w
         slopes -= (w * given * slopes).sum(-1, keepdim=True)  # the weights' mean stays 1
@@ -55,7 +55,7 @@ def decorrelate(population: Population, evenness: Tensor, emphasis: Tensor | flo
         scale = 2 * population.n_rows / (roots.square() * given).sum(-1, keepdim=True)
         return [scale * roots * given * slopes]
 
-    descend([([roots], SCHEDULE.rate)], gradients, SCHEDULE)
+    descend([roots], gradients, SCHEDULE)
     return weights()
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from covshift.baselines.irm import _Invariance
 from covshift.methods import Population
-from covshift.methods.environments import from_labels
-from covshift.methods.losses import scale_derivative
+from covshift.methods.engine.environments import from_labels
+from covshift.methods.engine.losses import scale_derivative
 
 
 class EIIL(_Invariance):

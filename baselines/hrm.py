@@ -15,14 +15,15 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from covshift.methods import Choice, LogUniform, Method, Population, Step, Tuned, tune
-from covshift.methods.batches import Batch, Feed, second_moments
-from covshift.methods.engine import Schedule, train
-from covshift.methods.environments import from_labels
-from covshift.methods.gated import gated_gradients, gated_schedule
-from covshift.methods.losses import Squared
-from covshift.methods.network import Gates, Network, affine
-from covshift.methods.population import normalised
+from covshift.methods import Choice, Linear, LogUniform, Method, Population, Step, Tuned, tune
+from covshift.methods.engine.batches import Batch, second_moments
+from covshift.methods.engine.environments import from_labels
+from covshift.methods.engine.exact import solve
+from covshift.methods.engine.loop import Schedule, Training
+from covshift.methods.engine.losses import Squared
+from covshift.methods.engine.network import Gates, Network, Trained, affine
+from covshift.methods.engine.population import normalised
+from covshift.methods.rsw.gated import gated_gradients, gated_schedule
 
 GATE_NOISE = 0.1
 OPENNESS = 0.1
@@ -42,27 +43,27 @@ class HRM(Method):
     n_clusters: Tuned = tune(3, Choice(2, 3, 4, 5), within=(1, 100))
     rounds: int = 5
 
-    def train(self, population: Population) -> Network:
-        linear = replace(population, hidden=(), loss=Squared())
+    def train(self, population: Population) -> Trained:
+        linear = replace(population, loss=Squared())
         stable = population.tensor(0).expand(*population.shape, population.n_columns)
         start = _regressions(linear, linear.weight.unsqueeze(2), stable[:, :1, None, None])
         rngs = population.rngs("clusters")
         for index in range(self.rounds):
-            luck = population.stack([rng.random(population.n_rows) for rng in rngs])
-            labels = cluster(linear, (luck * self.n_clusters[..., None]).long(), stable)
+            uniforms = population.stack([rng.random(population.n_rows) for rng in rngs])
+            labels = cluster(linear, (uniforms * self.n_clusters[..., None]).long(), stable)
             network = self.select(linear, start, from_labels(labels), GROWTH**index)
             assert network.gates
             stable = network.gates.open
         return replace(self.refit(population, network), diverged=network.diverged)
 
-    def refit(self, population: Population, gated: Network) -> Network:
+    def refit(self, population: Population, gated: Network) -> Trained:
         assert gated.gates
         kept, gates = gated.gates.open > KEEP_ABOVE, gated.gates.value.squeeze(2)
         undecided = kept.all(-1, keepdim=True)
-        if not population.least_squares:
+        if not (self.model.linear and population.squared):
             wide = gates > KEEP_ABOVE * gates.amax(-1, keepdim=True)
             return self.erm().minimise(population, torch.where(undecided, wide, kept))
-        soft, hard = gated.gated()[0], self.erm().minimise(population, kept).layers[0]
+        soft, hard = gated.gated()[0], solve(population, selected=kept).layers[0]
         weight, bias = (
             torch.where(undecided[..., None], *pair) for pair in zip(soft, hard, strict=True)
         )
@@ -80,9 +81,8 @@ class HRM(Method):
             return gated_gradients(step, "mip", strength, closed * (2 * OPENNESS * growth))
 
         schedule = self.schedule(population)
-        return train(
-            network, Feed(population, None, envs, schedule.batch_size), schedule, gradients
-        )
+        training = Training(schedule, lambda: network, self.objective, gradients, environments=envs)
+        return Linear().train(population, training)
 
     def default_schedule(self, population: Population) -> Schedule:
         return gated_schedule(population)

@@ -1,7 +1,7 @@
 """IRMv1 (Arjovsky et al. 2019) on given environments.
 
 Minimise mean_e risk_e + strength * mean_e D_e^2, where D_e is the derivative of risk_e in a scalar
-that multiplies the output. An MLP first warms up at strength 1; a linear model starts at ERM.
+that multiplies the output. A linear model starts at ERM; others warm up at strength 1.
 """
 
 from dataclasses import replace
@@ -9,7 +9,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from covshift.methods import LogUniform, Method, Population, Step, Tuned, tune
-from covshift.methods.engine import Schedule
+from covshift.methods.engine.loop import Schedule
 
 
 class _Invariance(Method):
@@ -31,7 +31,7 @@ class _Invariance(Method):
 
     def schedule(self, population: Population) -> Schedule:
         schedule = super().schedule(population)
-        return schedule if population.linear else replace(schedule, warm_up=schedule.steps * 2 // 5)
+        return schedule if self.model.linear else replace(schedule, warm_up=schedule.steps * 2 // 5)
 
 
 class IRM(_Invariance):

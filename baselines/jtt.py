@@ -8,8 +8,7 @@ The default `upweight` is low: under label noise C, one above (1 - C) / C invert
 import torch
 from torch import Tensor
 
-from covshift.methods import Choice, LogUniform, Method, Population, Tuned, Uniform, tune
-from covshift.methods.losses import Squared
+from covshift.methods import Choice, LogUniform, Method, Model, Population, Tuned, Uniform, tune
 from covshift.methods.space import Distribution
 
 
@@ -25,20 +24,23 @@ class JTT(Method):
     def weights(self, population: Population) -> Tensor:
         def outputs(share: float) -> Tensor:
             steps = max(round(share * self.schedule(population).steps), 1)
-            network = self.erm().set_params(steps=steps).train(population)
-            return network.outputs(population.x)
+            first = self.erm().set_params(steps=steps).train(population)
+            return first.outputs(population.x)
 
         wrong = self.errors(population, population.each(self.first_stage, outputs))
         return torch.where(wrong, self.upweight[..., None], 1.0)
 
     def errors(self, population: Population, outputs: Tensor) -> Tensor:
-        if isinstance(population.loss, Squared):
+        if population.squared:
             ranks = population.loss(outputs, population.y).argsort(descending=True).argsort()
             return ranks + 0.5 < self.flagged[..., None] * population.n_rows
         if outputs.shape[2] == 1:
             return ((outputs > 0) != (population.y > 0.5)).squeeze(2)
         return outputs.argmax(2) != population.y.argmax(2)
 
-    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
-        inert = {"first_stage": model == "linear", "flagged": n_classes > 0}
+    def space(self, model: Model, n_classes: int) -> dict[str, Distribution]:
+        inert = {
+            "first_stage": model.linear or "objective" not in model.offers,
+            "flagged": n_classes > 0,
+        }
         return {k: v for k, v in super().space(model, n_classes).items() if not inert.get(k)}

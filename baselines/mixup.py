@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covshift.methods import LogUniform, Method, Population, Step, Tuned, tune
-from covshift.methods.batches import Batch
-from covshift.methods.engine import Schedule
-from covshift.methods.network import Network
+from covshift.methods import LogUniform, Method, Model, Population, Step, Tuned, tune
+from covshift.methods.engine.batches import Batch
+from covshift.methods.engine.loop import Schedule
+from covshift.methods.engine.network import Trained
 from covshift.methods.space import Distribution
 
 
@@ -22,9 +22,9 @@ class _Mixing(Method):
 
     def partners(self, step: Step, batch: Batch) -> Tensor:
         """Each row's partner [seed, trial, row], drawn in proportion to its weight."""
-        return torch.searchsorted(batch.weight.cumsum(-1), self.luck(step, batch))
+        return torch.searchsorted(batch.weight.cumsum(-1), self.uniforms(step, batch))
 
-    def luck(self, step: Step, batch: Batch) -> Tensor:
+    def uniforms(self, step: Step, batch: Batch) -> Tensor:
         """A uniform number per row [seed, 1, row]."""
         rows = batch.x.shape[-1]
         return step.draw("partners", lambda rng, n: rng.random((n, rows), np.float32))
@@ -34,7 +34,7 @@ class _Mixing(Method):
 
         alpha = self.alpha.cpu().numpy()
         level = step.draw("mix", lambda rng, n: rng.random(n)).cpu().numpy()
-        t = step.feed.population.tensor(betaincinv(alpha, alpha, level))[..., None, None]
+        t = step.population.tensor(betaincinv(alpha, alpha, level))[..., None, None]
         partners = self.partners(step, batch).clamp_max(batch.x.shape[-1] - 1)
         seeds = torch.arange(len(t), device=t.device)[:, None, None]
 
@@ -46,7 +46,7 @@ class _Mixing(Method):
     def default_schedule(self, population: Population) -> Schedule:
         # Every member has its own mixed rows, so large batches are costly.
         schedule = super().default_schedule(population)
-        return replace(schedule, batch_size=128) if population.linear else schedule
+        return replace(schedule, batch_size=128) if self.model.linear else schedule
 
 
 class Mixup(_Mixing):
@@ -54,8 +54,12 @@ class Mixup(_Mixing):
 
     label = "Mixup"
 
-    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
-        return {} if model == "linear" and not n_classes else super().space(model, n_classes)
+    def equals_erm(self, model: Model, n_classes: int) -> bool:
+        return model.linear and not n_classes
 
-    def train(self, population: Population) -> Network:
-        return (self.erm() if population.least_squares else self).minimise(population)
+    def space(self, model: Model, n_classes: int) -> dict[str, Distribution]:
+        return {} if self.equals_erm(model, n_classes) else super().space(model, n_classes)
+
+    def train(self, population: Population) -> Trained:
+        solvable = self.model.linear and population.squared
+        return (self.erm() if solvable else self).minimise(population)

@@ -1,8 +1,8 @@
 """The shrinkage control: mean loss + strength * |coefficients|^2, for a linear model."""
 
-from covshift.methods import LogUniform, Method, Population, Tuned, tune
-from covshift.methods.exact import solve
-from covshift.methods.network import Network
+from covshift.methods import Linear, LogUniform, Method, Population, Tuned, tune
+from covshift.methods.engine.exact import solve
+from covshift.methods.engine.network import Network
 
 
 class Ridge(Method):
@@ -10,7 +10,7 @@ class Ridge(Method):
 
     label = "Ridge"
     role = "control"
-    fixed_model = "linear"
+    model = Linear()
 
     strength: Tuned = tune(0.1, LogUniform(1e-4, 100))
 

@@ -10,8 +10,18 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
-from covshift.methods import Choice, LogUniform, Method, Population, Sample, Tuned, tune
-from covshift.methods.losses import Logistic
+from covshift.methods import (
+    MLP,
+    Choice,
+    Linear,
+    LogUniform,
+    Method,
+    Population,
+    Sample,
+    Tuned,
+    tune,
+)
+from covshift.methods.engine.losses import Logistic
 
 
 class SRDO(Method):
@@ -31,9 +41,9 @@ class SRDO(Method):
 def density_ratio(population: Population, hidden: tuple[int, ...]) -> Tensor:
     """Weights [seed, 1, row] of mean 1, from a discriminator with these hidden layers."""
     samples = list(map(_real_and_shuffled, population.samples, population.rngs("shuffle")))
-    contest = replace(population, samples=samples, trials=1, loss=Logistic(), hidden=hidden)
-    discriminator = Method(decay=population.tensor([[1e-4]]), batch_size=256).train(contest)
-    logits = discriminator.outputs(contest.x[..., : population.n_rows])
+    both = replace(population, samples=samples, trials=1, loss=Logistic())
+    model = MLP(width=hidden, decay=1e-4, batch_size=256) if hidden else Linear()
+    logits = Method().on(model).train(both).outputs(both.x[..., : population.n_rows])
     return logits.squeeze(2).softmax(-1) * population.n_rows
 
 

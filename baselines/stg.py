@@ -9,7 +9,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from covshift.methods import LogUniform, Method, Population, Step, Tuned, tune
-from covshift.methods.network import Gates, Network
+from covshift.methods.engine.network import Gates, Network
 
 
 class STG(Method):

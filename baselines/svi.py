@@ -7,16 +7,16 @@ regression is an adaptation.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from covshift.baselines.dwr import EVENNESS, decorrelate
-from covshift.methods import Choice, Method, Population, Step, Tuned, tune
-from covshift.methods.batches import Feed
-from covshift.methods.engine import train
-from covshift.methods.exact import solve
-from covshift.methods.network import Gates, Network
+from covshift.methods import Choice, Linear, Method, Population, Step, Tuned, tune
+from covshift.methods.engine.exact import solve
+from covshift.methods.engine.loop import Training
+from covshift.methods.engine.network import Gates, Trained
 
 GATE_NOISE = 0.1
 KEEP_ABOVE = 0.2
@@ -27,6 +27,7 @@ class SVI(Method):
 
     label = "SVI"
     tables_only = True
+    needs = ("weights",)  # its objective is for a linear stage of its own
 
     sparsity: Tuned = tune(3.0, Choice(1e-3, 1e-2, 0.1, 1.0, 3.0, 10.0))
     rounds: int = 10
@@ -39,16 +40,17 @@ class SVI(Method):
         emphasis = 1 - chosen.unsqueeze(2) * chosen.unsqueeze(3)
         return decorrelate(population, population.tensor(EVENNESS), emphasis)
 
-    def train(self, population: Population) -> Network:
-        linear = replace(population, hidden=())
-        schedule, history = self.schedule(linear), []
+    def train(self, population: Population) -> Trained:
+        linear, history = self.on(Linear()), []
         chosen = population.tensor(0).expand(*population.shape, population.n_columns)
         for _ in range(self.rounds):
-            weights = self.reweight(linear, chosen)
-            start = replace(solve(linear, weights), gates=Gates.half_open(linear, GATE_NOISE))
-            feed = Feed(linear, weights, None, schedule.batch_size)
-            gates = train(start, feed, schedule, self.gradients).gates
-            assert gates
-            history.append(gates.open)
+            weights = self.reweight(population, chosen)
+            gates = Gates.half_open(population, GATE_NOISE)
+            start = partial(replace, solve(population, weights), gates=gates)
+            schedule = linear.schedule(population)
+            training = Training(schedule, start, self.objective, self.gradients, weights=weights)
+            selection = Linear().train(population, training)
+            assert selection.gates
+            history.append(selection.gates.open)
             chosen = torch.stack(history[-3:]).mean(0)
         return self.erm().minimise(population, selected=chosen > KEEP_ABOVE)

@@ -10,9 +10,9 @@ from tabulate import tabulate
 from covshift.datasets import get_task
 from covshift.datasets.simulation.generator import Simulation
 from covshift.methods import Population, Sample
-from covshift.methods.exact import solve
-from covshift.methods.losses import Squared
-from covshift.methods.weightings import sigmoid
+from covshift.methods.engine.exact import solve
+from covshift.methods.engine.losses import Squared
+from covshift.methods.rsw.weightings import sigmoid
 
 TASKS = ("sim1-r1.5", "sim1-r2", "sim1-r3", "sim3-p10", "sim3-p30", "independent-r2")
 WORLDS = 20

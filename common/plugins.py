@@ -6,13 +6,15 @@ pickle of one of its classes finds the file again in a new process.
 
 import inspect
 import os
+import pkgutil
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.metadata import entry_points
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -46,19 +48,47 @@ def anchored(spec: str, folder: Path = Path()) -> str:
     return f"{path}:{name}" if name else path
 
 
-def load(spec: str, wanted: Callable[[Any], bool]) -> Any:
-    """What `spec` names. A bare file must define exactly one `wanted` object."""
+def load(spec: str, *wanted: Callable[[Any], bool]) -> Any:
+    """What `spec` names. A bare file must define exactly one object of a `wanted` kind."""
     place, name = _parts(anchored(spec))
     try:
         module = _import_file(Path(place)) if place.endswith(".py") else import_module(place)
     except Exception as error:  # the user's own code, which may raise anything
         raise ValueError(f"cannot load {place}: {describe_error(error)}") from error
-    if not name and len(defined := defined_in(module, wanted)) == 1:
-        return defined[0]
+    for kind in () if name else wanted:
+        if len(defined := defined_in(module, kind)) == 1:
+            return defined[0]
     if not hasattr(module, name):
         classes = [name for name, _ in inspect.getmembers(module, inspect.isclass)]
         raise ValueError(f"name a class of {place}, as {place}:Class; {nearest(name, classes)}")
     return getattr(module, name)
+
+
+def registered(group: str, wanted: Callable[[Any], bool]) -> dict[str, Any]:
+    """What a group of entry points names. A module or package gives every `wanted` class in it."""
+    found: dict[str, Any] = {}
+    for point in entry_points(group=group):
+        target = point.load()
+        if isinstance(target, ModuleType):
+            inner = pkgutil.iter_modules(getattr(target, "__path__", []), f"{target.__name__}.")
+            modules = [target, *(import_module(module.name) for module in inner)]
+            classes = [cls for module in modules for cls in defined_in(module, wanted)]
+            named = [(getattr(cls, "name", cls.__name__), cls) for cls in classes]
+        else:
+            named = [(point.name, target)]
+        for name, cls in named:
+            if found.setdefault(name, cls) is not cls:
+                owners = f"{found[name].__module__} and {cls.__module__}"
+                raise ValueError(f"two plug-ins are named {name!r}, in {owners}; rename one")
+    return found
+
+
+def instantiate(target: Any, spec: object) -> Any:
+    """An instance of `target` if it is a class, and otherwise `target` itself."""
+    try:
+        return target() if inspect.isclass(target) else target
+    except TypeError as error:
+        raise ValueError(f"{spec} cannot be built without arguments: {error}") from error
 
 
 def defined_in(module: ModuleType, wanted: Callable[[Any], bool]) -> list[Any]:
@@ -104,7 +134,7 @@ def _text(module: ModuleType) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
-def _forget(modules: Sequence[ModuleType] | dict[ModuleType, bytes]) -> None:
+def _forget(modules: Iterable[ModuleType]) -> None:
     for module in modules:
         if sys.modules.get(module.__name__) is module:
             del sys.modules[module.__name__]

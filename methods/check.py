@@ -1,34 +1,27 @@
-"""A conformance check for any method, on tiny made-up data."""
+"""A conformance check for any method or model, on tiny made-up data."""
 
-import copy
-from collections.abc import Callable, Iterator
+import pickle
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from covshift.methods.contract import Method
-from covshift.methods.fit import predict_all
-from covshift.methods.population import MODELS
+from covshift.common.checks import Broken, Finding, attempt
+from covshift.methods.contract import MODEL, Method
+from covshift.methods.engine.step import Unsupported
+from covshift.methods.fit import Fit, predict_all
+from covshift.methods.models.contract import Model
+from covshift.methods.models.registry import BUILT_IN
+from covshift.methods.packing import Member, fit_population
 from covshift.methods.sample import Sample
-from covshift.methods.sweep import Member, fit_population
+from covshift.methods.space import Distribution
 
 KINDS = {"regression": 0, "binary": 2, "multiclass": 3}
 ENVS = 3
 SHORT = {"steps": 130, "rounds": 1}
 SEED = 1000
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    passed: bool
-    detail: str = ""
-
-
-class _BrokenError(Exception):
-    pass
 
 
 def toy_sample(n_classes: int, rows: int = 120, seed: int = SEED, useless: int = 0) -> Sample:
@@ -45,109 +38,199 @@ def toy_sample(n_classes: int, rows: int = 120, seed: int = SEED, useless: int =
     return Sample(np.hstack([x, rng.normal(size=(rows, useless))]), y, n_classes, envs=envs)
 
 
+def shifted_sample(n_classes: int) -> Sample:
+    """A toy sample with environments of unequal size, and target rows that have moved."""
+    sample, target = (toy_sample(n_classes, 150, seed, useless=3) for seed in (SEED, SEED + 1))
+    rows = np.arange(150)
+    kept = sample.take((rows < 60) | (rows % ENVS > 0))
+    return replace(kept, x_target=target.x[target.x[:, 0] > -0.3])
+
+
 def check_method(method: Method) -> list[Finding]:
-    """Check cloning, then shapes, determinism and effects on each kind of task that it claims."""
-    findings = [_attempt("clones", partial(_clones, method))]
-    for model in MODELS[:1] if method.fixed_model else MODELS:
+    """Check cloning, then each model and kind of task that the method does not skip."""
+    findings = [attempt("clones", partial(_clones, method))]
+    if method.sees != "train":
+        findings.append(Finding("is an oracle", True, "it sees more than the training rows"))
+    models = [method.own_model] if method.own_model else [cls() for cls in BUILT_IN]
+    for model in models:
         for kind, n_classes in KINDS.items():
-            label = f"{method.fixed_model or model} {kind}"
-            if reason := method.skip_reason(model, n_classes, ENVS):
-                findings.append(Finding(label, True, f"skipped: {reason}"))
-            else:
-                findings.extend(
-                    _Case(method, model, toy_sample(n_classes, useless=3)).findings(label)
-                )
-    return findings
+            case = _Case(method.on(model), shifted_sample(n_classes))
+            findings += case.findings(f"{model.name} {kind}", _method_checks)
+    return _unless_all_skipped(findings)
 
 
-def _attempt(name: str, check: Callable[[], None]) -> Finding:
-    try:
-        check()
-    except _BrokenError as error:
-        return Finding(name, False, str(error))
-    except Exception as error:  # the method's own code, which may raise anything
-        return Finding(name, False, f"{type(error).__name__}: {error}")
-    return Finding(name, True)
+def check_model(model: Model) -> list[Finding]:
+    """Check the model under ERM, under row weights and, if it offers that, under an objective."""
+    findings = [attempt("clones", partial(_clones, model))]
+    for kind, n_classes in KINDS.items():
+        findings += _Case(Method().on(model), shifted_sample(n_classes)).findings(
+            kind, _model_checks
+        )
+    return _unless_all_skipped(findings)
 
 
-def _clones(method: Method) -> None:
+def _unless_all_skipped(findings: list[Finding]) -> list[Finding]:
+    if any("fits, with" in finding.name for finding in findings):
+        return findings
+    return [*findings, Finding("runs somewhere", False, "every case was skipped")]
+
+
+def _clones(subject: Method | Model) -> None:
     from sklearn.base import clone
 
-    if repr(clone(method)) != repr(method):
-        raise _BrokenError("a clone has other hyperparameters")
+    if repr(clone(subject)) != repr(subject):
+        raise Broken("a clone has other hyperparameters")
 
 
 @dataclass
 class _Case:
-    method: Method
-    model: str
+    method: Method  # with its model
     sample: Sample
 
-    def findings(self, label: str) -> Iterator[Finding]:
-        fits = _attempt(f"{label}: fits, with finite predictions of the right shape", self.shapes)
+    def findings(self, label: str, checks: Any) -> Iterator[Finding]:
+        reasons: list[str | None] = []
+
+        def first_fit() -> None:
+            reasons.append(self.method.why_skipped(self.sample.n_classes, ENVS, has_target=True))
+            try:
+                if not any(reasons):
+                    self.has_shapes()
+            except Unsupported as error:
+                reasons.append(str(error))
+
+        fits = attempt(f"{label}: fits, with finite predictions of the right shape", first_fit)
+        if any(reasons):
+            yield Finding(label, True, f"skipped: {reasons[-1]}")
+            return
         yield fits
         if fits.passed:
-            yield _attempt(f"{label}: repeats itself", self.repeats)
-            for name in self.space:
-                yield _attempt(f"{label}: {name} has an effect", partial(self.matters, name))
-            if self.space:
-                yield _attempt(f"{label}: ignores its companions", self.independent)
+            for name, check in {"repeats itself": self.repeats, **checks(self)}.items():
+                yield attempt(f"{label}: {name}", check)
 
-    @cached_property
-    def space(self) -> dict[str, Any]:
-        return self.method.space(self.model, self.sample.n_classes)
-
-    def predict(self, *settings: dict[str, Any]) -> np.ndarray:
-        own = type(self.method).__dataclass_fields__.keys() & self.method.get_params().keys()
+    def fit(self, *settings: dict[str, Any], method: Method | None = None) -> list[Fit]:
+        method, sample = method or self.method, replace(self.sample)
+        own = type(method).__dataclass_fields__.keys() & method.get_params().keys()
         short = {name: value for name, value in SHORT.items() if name in own}
-        methods = [copy.deepcopy(self.method).set_params(**short | each) for each in settings]
-        sample = replace(self.sample)
-        fits = fit_population([Member(method, sample, SEED) for method in methods], self.model)
+        fits = fit_population(
+            [Member(method.configured(short | s), sample, SEED) for s in settings]
+        )
         if fits[0].diverged:
-            raise _BrokenError("training diverged")
-        return predict_all(fits, sample.x)
+            raise Broken("training diverged")
+        return fits
+
+    def predict(self, *settings: dict[str, Any], method: Method | None = None) -> np.ndarray:
+        return predict_all(self.fit(*settings, method=method), self.sample.x)
 
     @cached_property
     def alone(self) -> np.ndarray:
         return self.predict({})[0]
 
-    @cached_property
-    def together(self) -> np.ndarray:
-        """Each hyperparameter at both extremes, then the default."""
-        return self.predict(*self.extremes, {})
+    def has_shapes(self) -> None:
+        rows, classes = len(self.sample.y), self.sample.n_classes
+        if self.alone.shape != (expected := (rows, classes) if classes else (rows,)):
+            raise Broken(f"predictions have shape {self.alone.shape}, not {expected}")
+        if not np.isfinite(self.alone).all():
+            raise Broken("some predictions are not finite")
+        if classes and not np.allclose(self.alone.sum(1), 1, atol=1e-4):
+            raise Broken("probabilities do not sum to 1")
 
-    @cached_property
-    def in_full(self) -> np.ndarray:
-        """The extremes on the whole schedule, for effects that are slow to show."""
-        steps = {"steps": self.method.steps} if "steps" in self.method.get_params() else {}
-        return self.predict(*(steps | setting for setting in self.extremes))
+    def repeats(self) -> None:
+        if not np.allclose(self.predict({})[0], self.alone, atol=1e-6):
+            raise Broken("one seed gave two fits; draw only from the streams of that seed")
+
+
+@dataclass
+class _Search:
+    """A case at both extremes of each searched hyperparameter."""
+
+    case: _Case
+    space: dict[str, Distribution]
+
+    def checks(self) -> dict[str, Any]:
+        effects = {f"{name} has an effect": partial(self.matters, name) for name in self.space}
+        return effects | {"ignores its companions": self.independent} if self.space else {}
 
     @property
     def extremes(self) -> list[dict[str, Any]]:
         return [{name: end} for name, space in self.space.items() for end in space.extremes]
 
-    def shapes(self) -> None:
-        rows, classes = len(self.sample.y), self.sample.n_classes
-        if self.alone.shape != (expected := (rows, classes) if classes else (rows,)):
-            raise _BrokenError(f"predictions have shape {self.alone.shape}, not {expected}")
-        if not np.isfinite(self.alone).all():
-            raise _BrokenError("some predictions are not finite")
-        if classes and not np.allclose(self.alone.sum(1), 1, atol=1e-4):
-            raise _BrokenError("probabilities do not sum to 1")
+    @cached_property
+    def together(self) -> np.ndarray:
+        """Each extreme, then the default."""
+        return self.case.predict(*self.extremes, {})
 
-    def repeats(self) -> None:
-        if not np.allclose(self.predict({})[0], self.alone, atol=1e-6):
-            raise _BrokenError("one seed gave two fits; draw from population.rngs or step.draw")
+    @cached_property
+    def in_full(self) -> np.ndarray:
+        """The extremes on the whole schedule, for effects that are slow to show."""
+        method = self.case.method
+        steps = {"steps": method.steps} if "steps" in method.get_params() else {}
+        return self.case.predict(*(steps | setting for setting in self.extremes))
 
     def matters(self, name: str) -> None:
-        def inert(predictions: np.ndarray) -> bool:
-            low = 2 * list(self.space).index(name)
-            return np.allclose(predictions[low], predictions[low + 1], atol=1e-5)
-
-        if inert(self.together) and inert(self.in_full):
-            raise _BrokenError(f"both of {self.space[name].extremes} give the same fit")
+        low = 2 * list(self.space).index(name)
+        if _same(*self.together[low : low + 2]) and _same(*self.in_full[low : low + 2]):
+            raise Broken(f"both of {self.space[name].extremes} give the same fit")
 
     def independent(self) -> None:
         # Training amplifies rounding, above all through a ReLU's kink, so the bound is loose.
-        if np.abs(self.together[-1] - self.alone).mean() > 0.05 * max(self.alone.std(), 0.1):
-            raise _BrokenError("other trials change its fit; reduce only over axes from 2 on")
+        alone = self.case.alone
+        if np.abs(self.together[-1] - alone).mean() > 0.05 * max(alone.std(), 0.1):
+            raise Broken("other trials change its fit; reduce only over axes from 2 on")
+
+    def differs_from_erm(self) -> None:
+        case = self.case
+        erm = partial(case.predict, method=case.method.erm())
+        short = erm({})[0]
+        if not _same(case.alone, short) or (self.space and not _same(self.together, short)):
+            return
+        in_full = {"steps": case.method.steps}
+        if _same(case.predict(*(in_full | s for s in [{}, *self.extremes])), erm(in_full)[0]):
+            raise Broken(
+                "it gives ERM's fit; check the names of its hooks, list what it `needs` of a "
+                "model, or say so in `equals_erm`"
+            )
+
+
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(np.allclose(first, second, atol=1e-5))
+
+
+def _method_checks(case: _Case) -> dict[str, Any]:
+    method, n_classes = case.method, case.sample.n_classes
+    space = {k: v for k, v in method.full_space(n_classes).items() if not k.startswith(MODEL)}
+    search = _Search(case, space)
+    has_own_fit = method.own_model is not None and method.overrides("fit")
+    if has_own_fit or method.equals_erm(method.model, n_classes):
+        return search.checks()
+    return search.checks() | {"differs from ERM": search.differs_from_erm}
+
+
+class _Reweighted(Method):
+    def weights(self, population: Any) -> Any:
+        return 0.05 + (population.x[:, :, 1] > 0)
+
+
+class _Shrunk(Method):
+    def objective(self, step: Any) -> Any:
+        return step.risk + step.outputs.square().mean((2, 3))
+
+
+def _model_checks(case: _Case) -> dict[str, Any]:
+    model = case.method.model
+
+    def follows(method: Method) -> None:
+        if _same(case.predict({}, method=method.on(model))[0], case.alone):
+            raise Broken("it gives the same fit without")
+
+    def survives_pickling() -> None:
+        import cloudpickle
+
+        predict = pickle.loads(cloudpickle.dumps(case.fit({})[0].predict))
+        if not _same(predict(case.sample.x), case.alone):
+            raise Broken("its predictions changed")
+
+    checks = _Search(case, case.method.full_space(case.sample.n_classes)).checks()
+    checks["follows row weights"] = partial(follows, _Reweighted())
+    if "objective" in model.offers:
+        checks["follows an objective"] = partial(follows, _Shrunk())
+    return checks | {"survives pickling": survives_pickling}

@@ -1,64 +1,59 @@
 """A method is its difference from ERM: subclass `Method` and override the hooks that differ."""
 
 import copy
-import dataclasses
-import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, get_origin
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from torch import Tensor
 
-from covshift.common.messages import nearest
-from covshift.methods import engine, environments
-from covshift.methods.batches import Batch, Feed
-from covshift.methods.environments import Redrawn
-from covshift.methods.exact import solve
+from covshift.common.messages import choose
+from covshift.methods.engine import environments
+from covshift.methods.engine.batches import Batch
+from covshift.methods.engine.environments import Redrawn
+from covshift.methods.engine.loop import Schedule, Training
+from covshift.methods.engine.network import Network, Trained
+from covshift.methods.engine.population import Population
+from covshift.methods.engine.step import Step
 from covshift.methods.fit import Fit
-from covshift.methods.network import Network
-from covshift.methods.population import Population
-from covshift.methods.space import Distribution, LogUniform, Tuned, tune
-from covshift.methods.step import Step
+from covshift.methods.hyperparameters import Hyperparameters
+from covshift.methods.models.contract import NEEDS, Model, Need
+from covshift.methods.space import Distribution
 
-# The share of `decay` that the wider image network takes, so that one default suits both.
-IMAGE_DECAY = 0.3
-
-
-@dataclass_transform(kw_only_default=True)
-class _Declarative(type):
-    """Makes each method a dataclass of its hyperparameters, named after its class by default."""
-
-    def __init__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> None:
-        super().__init__(name, bases, members)
-        dataclass(kw_only=True)(cls)  # type: ignore[arg-type]
-        cls.name = members.get("name", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower())
-        cls.label = members.get("label", cls.name)
+MODEL = "model__"  # begins the names of the model's hyperparameters, as in scikit-learn
+NEEDED_BY_HOOK: dict[str, Need] = {
+    "weights": "weights",
+    "objective": "objective",
+    **dict.fromkeys(("transform", "start", "gradients", "finish"), "parameters"),
+}
 
 
-class Method(metaclass=_Declarative):
+class Method(Hyperparameters):
     """Empirical risk minimisation, with a hook for each way of departing from it.
 
     Hooks handle a whole population: their tensors start with [seed, trial], and each number
-    declared with `tune` is such a tensor too. `decay` is the MLP's L2 penalty; `steps`, `rate`
-    and `batch_size` override the model's schedule.
+    declared with `tune` is such a tensor too. `decay`, `steps`, `rate` and `batch_size` override
+    the model's own.
     """
 
-    name: ClassVar[str]
-    label: ClassVar[str]  # as papers print it
     role: ClassVar[Literal["method", "control", "oracle"]] = "method"
-    sees: ClassVar[Literal["train", "stable", "target"]] = "train"
+    sees: ClassVar[Literal["train", "stable", "target"]] = "train"  # all but the first are oracles
+    needs: ClassVar[tuple[Need, ...]] = ()  # of the model, beyond what its hooks imply
     needs_envs: ClassVar[bool] = False
+    uses_envs: ClassVar[bool] = False  # takes environment labels, but can do without
+    needs_target: ClassVar[bool] = False  # unlabelled rows of the test environments
     tables_only: ClassVar[bool] = False
-    # Set where the method brings a model of its own, and so ignores the one that is asked for.
-    fixed_model: ClassVar[str | None] = None
+    # Inside a hook, the model being trained. A class that sets it brings a model of its own.
+    model: ClassVar[Model] = None  # type: ignore[assignment]
 
-    decay: Tuned = tune(1e-3, LogUniform(1e-5, 3e-2))
+    decay: float | None = None
     steps: int | None = None
     rate: float | None = None
     batch_size: int | None = None
+
+    # The hooks of training.
 
     def weights(self, population: Population) -> Tensor | None:
         """Row weights [seed, trial, row], which multiply the user's."""
@@ -77,137 +72,159 @@ class Method(metaclass=_Declarative):
         return step.risk
 
     def gradients(self, step: Step) -> Sequence[Tensor]:
-        """The gradient in `step.network.parameters`. Override it only to write it out by hand."""
-        parameters = step.network.parameters
-        slopes = torch.autograd.grad(self.objective(step).sum(), parameters, materialize_grads=True)
-        if step.feed.population.linear:
-            return slopes
-        decay = self.decay[..., None, None] * (2 * IMAGE_DECAY if step.feed.population.image else 2)
-        weights = {id(weight) for weight, _ in step.network.layers}
-        return [
-            slope.addcmul_(decay, parameter.detach()) if id(parameter) in weights else slope
-            for slope, parameter in zip(slopes, parameters, strict=True)
-        ]
+        """The direction of descent in each of `step.parameters`."""
+        total = self.objective(step).sum()
+        return torch.autograd.grad(total, step.parameters, materialize_grads=True)
 
     def start(self, population: Population) -> Network:
-        """Where training begins. Linear models begin at ERM, so stopping early shrinks nothing."""
-        return solve(population) if population.linear else Network.random(population)
+        """The network that training begins at."""
+        return self.model.start(population)
 
-    def schedule(self, population: Population) -> engine.Schedule:
+    def finish(self, step: Step) -> None:
+        """Change `step.network` in place, once the last step has been taken."""
+
+    def default_schedule(self, population: Population) -> Schedule:
+        return self.model.schedule(population)
+
+    def schedule(self, population: Population) -> Schedule:
         stated = {name: getattr(self, name) for name in ("steps", "rate", "batch_size")}
         changes = {name: value for name, value in stated.items() if value is not None}
         return replace(self.default_schedule(population), **changes)
 
-    def default_schedule(self, population: Population) -> engine.Schedule:
-        return engine.default_schedule(population)
-
-    def train(self, population: Population) -> Network:
+    def train(self, population: Population) -> Trained:
         """Override this for a closed form, or for a method of several stages."""
         return self.minimise(population)
 
-    def minimise(self, population: Population, selected: Tensor | None = None) -> Network:
-        """Put the hooks together, on the `selected` columns [seed, trial, column] or on all."""
-        weights = self.weights(population)
-        if population.linear and not self.overrides("objective", "gradients", "transform"):
-            network = solve(population, weights, selected=selected)
-        else:
-            schedule = self.schedule(population)
-            feed = Feed(population, weights, self.environments(population), schedule.batch_size)
-            start = replace(self.start(population), selected=selected)
-            transform = self.transform if self.overrides("transform") else None
-            network = engine.train(start, feed, schedule, self.gradients, transform)
-        if weights is not None:
-            network.diagnostics["ess"] = weights.sum(-1).square() / weights.square().sum(-1)
-        return network
-
     def fit(self, population: Population) -> list[Fit]:
-        """One fit per member, seed by seed. Override it for a model that is not a `Network`."""
+        """One fit per member, seed by seed."""
         return self.train(population).fits(population)
 
-    def erm(self) -> "Method":
-        """Plain ERM on this method's decay and schedule, for a first stage or a refit."""
-        return Method(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Method)})
+    # The hooks that describe a method.
 
-    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
+    def space(self, model: Model, n_classes: int) -> dict[str, Distribution]:
         """What a search varies, for a model and a number of classes (0 for regression)."""
-        fields = dataclasses.fields(self)
-        space = {f.name: f.metadata["space"] for f in fields if "space" in f.metadata}
-        if (self.fixed_model or model) != "mlp":
-            del space["decay"]
-        return space
+        return self.declared_space()
 
-    def defaults(self, model: str) -> dict[str, Any]:
+    def defaults(self, model: Model) -> dict[str, Any]:
         """Values for the hyperparameters left at None, where the default depends on the model."""
         return {}
 
     def skip_reason(
-        self, model: str, n_classes: int, n_envs: int, image: bool = False
+        self, model: Model, n_classes: int, n_envs: int, image: bool = False
     ) -> str | None:
         """Why this method makes no sense for such a task, if it does not."""
-        if self.needs_envs and n_envs < 2:
-            return "needs two or more training environments"
-        if self.tables_only and image:
-            return "works on the columns of a table, not on pixels"
         return None
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in self.__dataclass_fields__ if name in vars(self)
-        }
+    def equals_erm(self, model: Model, n_classes: int) -> bool:
+        """Whether it is known to give ERM's fit here. If it does so unannounced, `check` fails."""
+        return self.sees != "train"
 
-    def set_params(self, **params: Any) -> Self:
-        known = self.get_params()
-        for name, value in params.items():
-            if name not in known:
-                raise ValueError(
-                    f"{self.name} has no hyperparameter {name!r}; {nearest(name, known)}"
-                )
-            setattr(self, name, value)
-        return self
+    def effort(self, n_classes: int, image: bool) -> float:
+        """About how many times as long it takes as one training of its model."""
+        return 2 if self.overrides("train") else 1
 
-    def resolved(self, model: str) -> Self:
-        """A copy with the model's defaults filled in; a ValueError if a value is not allowed."""
+    # What hooks may call.
+
+    def minimise(self, population: Population, selected: Tensor | None = None) -> Trained:
+        """Put the hooks together, on the `selected` columns [seed, trial, column] or on all."""
+        weights = self.weights(population)
+        training = Training(
+            schedule=self.schedule(population),
+            start=partial(self.start, population),
+            objective=self.objective,
+            gradients=self.gradients,
+            plain=not self.descends,
+            weights=weights,
+            selected=selected,
+            environments=self.environments(population) if self.descends else None,
+            transform=self.transform if self.overrides("transform") else None,
+            finish=self.finish,
+        )
+        trained = self.model.train(population, training)
+        if weights is not None:
+            ess = weights.float().sum(-1).square() / weights.float().square().sum(-1)
+            trained.diagnostics |= {"ess": ess, "ess_share": ess / population.n_rows}
+        return trained
+
+    def erm(self) -> "Method":
+        """Plain ERM with this method's model and schedule, for a first stage or a refit."""
+        return Method(steps=self.steps, rate=self.rate, batch_size=self.batch_size).on(self.model)
+
+    def on(self, model: Model) -> Self:
+        """A copy that trains `model`, unless the method brings a model of its own."""
         method = copy.copy(self)
+        vars(method)["model"] = model = self.own_model or model
         for name, value in self.defaults(model).items():
             if getattr(self, name) is None:
                 setattr(method, name, value)
-        for field in dataclasses.fields(self):
-            if problem := _problem(field, value := getattr(method, field.name)):
-                raise ValueError(f"{self.name}: {field.name} = {value!r} {problem}")
+        for name in ("decay", "rate"):  # a model searches these, so they must reach it
+            if name in model.declared_space() and getattr(self, name) is not None:
+                method.set_params(**{MODEL + name: getattr(self, name), name: None})
         return method
 
-    def per_member(self) -> dict[str, float]:
-        """The hyperparameters that may differ within one population."""
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if (field := self.__dataclass_fields__.get(name))
-            and "space" in field.metadata
-            and _is_number(value)
+    # What the rest of covshift asks.
+
+    @property
+    def own_model(self) -> Model | None:
+        return type(self).model
+
+    @property
+    def standing(self) -> str:
+        """Its role in a table. Whatever sees more than the training rows is an oracle."""
+        return self.role if self.sees == "train" else "oracle"
+
+    @property
+    def descends(self) -> bool:
+        """Whether it does more to training than weight the rows."""
+        return self.overrides(*(NEEDED_BY_HOOK.keys() - {"weights"}))
+
+    def overrides(self, *hooks: str, base: type["Method"] | None = None) -> bool:
+        """Whether this method departs from ERM, or from `base`, in any of these hooks."""
+        return any(getattr(type(self), h) is not getattr(base or Method, h) for h in hooks)
+
+    def why_skipped(
+        self, n_classes: int, n_envs: int, image: bool = False, has_target: bool = False
+    ) -> str | None:
+        """Why this method cannot train its model on such a task, if it cannot."""
+        if self.needs_envs and n_envs < 2:
+            return "needs two or more training environments"
+        if self.needs_target and not has_target:
+            return "needs unlabelled target rows"
+        if self.tables_only and image:
+            return "works on the columns of a table, not on pixels"
+        declarer = next(cls for cls in type(self).__mro__ if "needs" in vars(cls))
+        base = declarer if issubclass(declarer, Method) else Method
+        implied = [need for hook, need in NEEDED_BY_HOOK.items() if self.overrides(hook, base=base)]
+        for need in (*self.needs, *implied):
+            if choose("need", need, NEEDS) not in self.model.offers:
+                return self.model.lacks(need)
+        own = self.skip_reason(self.model, n_classes, n_envs, image)
+        return own or self.model.skip_reason(n_classes, image)
+
+    def full_space(self, n_classes: int) -> dict[str, Distribution]:
+        """What a search varies in the method and in its model."""
+        of_model = {MODEL + name: values for name, values in self.model.space(n_classes).items()}
+        return of_model | self.space(self.model, n_classes)
+
+    def all_params(self) -> dict[str, Any]:
+        """The hyperparameters of the method and of its model."""
+        of_model = {MODEL + name: value for name, value in self.model.get_params().items()}
+        return self.get_params() | of_model
+
+    def set_params(self, **params: Any) -> Self:
+        of_model = {
+            k.removeprefix(MODEL): params.pop(k) for k in list(params) if k.startswith(MODEL)
         }
+        if of_model and self.model is None:
+            raise ValueError(f"{self.name} has no model yet; set {MODEL}* on the estimator instead")
+        if of_model:
+            vars(self)["model"] = copy.copy(self.model).set_params(**of_model)
+        return super().set_params(**params)
 
-    def overrides(self, *hooks: str) -> bool:
-        """Whether this method departs from ERM in any of these hooks."""
-        return any(getattr(type(self), hook) is not getattr(Method, hook) for hook in hooks)
+    def configured(self, params: dict[str, Any]) -> Self:
+        """A copy with these hyperparameters, such as those of a record."""
+        return copy.copy(self).set_params(**params)
 
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _problem(field: dataclasses.Field[Any], value: Any) -> str | None:
-    if value is None and field.default is None:
-        return None
-    if get_origin(field.type) is Literal and value not in get_args(field.type):
-        return f"is unknown; {nearest(value, get_args(field.type))}"
-    if field.type in (int, int | None) and not (isinstance(value, Integral) and int(value) > 0):
-        return "must be a whole number from 1 up"
-    if field.type is bool and not isinstance(value, bool):
-        return "must be true or false"
-    if field.name == "rate" and not (_is_number(value) and value > 0):
-        return "must be a positive number"
-    if "space" in field.metadata and _is_number(field.metadata["space"].extremes[0]):
-        low, high = field.metadata["within"]
-        if not (_is_number(value) and low <= value <= high and math.isfinite(value)):
-            return f"must be a number from {low:g} " + (f"to {high:g}" if high < math.inf else "up")
-    return None
+    def validate(self) -> None:
+        super().validate()
+        self.model.validate()

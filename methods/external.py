@@ -1,29 +1,25 @@
-"""Any scikit-learn estimator as a method. It gets the rows in their own units."""
+"""A scikit-learn estimator in a list of methods: ERM, with that estimator as its own model."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
-
-import numpy as np
+from typing import Any, Self
 
 from covshift.methods.contract import Method
-from covshift.methods.fit import Fit
-from covshift.methods.population import Population
-from covshift.methods.sample import Sample
+from covshift.methods.models.contract import Model
+from covshift.methods.models.estimator import EstimatorModel
 
 
 class External(Method):
     """Its hyperparameters are the estimator's; a suite can give them a search space."""
 
-    fixed_model: ClassVar[str | None] = "external"
-
     estimator: Any = None
 
     def __post_init__(self) -> None:
-        vars(self).update(name=type(self.estimator).__name__, label=type(self.estimator).__name__)
+        model = EstimatorModel(self.estimator)
+        vars(self).update(name=model.name, label=model.label, model=model)
 
-    def __repr__(self) -> str:
-        return f"{self.name}({self.get_params()})"
+    @property
+    def own_model(self) -> Model:
+        return self.model
 
     def __sklearn_clone__(self) -> Self:
         return copy.deepcopy(self)
@@ -31,54 +27,13 @@ class External(Method):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return self.estimator.get_params(deep=deep)
 
+    def all_params(self) -> dict[str, Any]:
+        return self.get_params()
+
     def set_params(self, **params: Any) -> Self:
-        self.estimator = copy.deepcopy(self.estimator).set_params(**params)
+        self.estimator = EstimatorModel(self.estimator).set_params(**params).estimator
+        self.__post_init__()
         return self
 
-    def skip_reason(
-        self, model: str, n_classes: int, n_envs: int, image: bool = False
-    ) -> str | None:
-        from sklearn.base import BaseEstimator, is_classifier
-
-        if isinstance(self.estimator, BaseEstimator):
-            if n_classes and not is_classifier(self.estimator):
-                return "is a regressor, and the target is a class"
-            if not n_classes and is_classifier(self.estimator):
-                return "is a classifier, and the target is a number"
-        return None
-
-    def fit(self, population: Population) -> list[Fit]:
-        pairs = zip(population.samples, population.seeds, strict=True)
-        fits = [fit_estimator(self.estimator, sample, seed) for sample, seed in pairs]
-        return [fit for fit in fits for _ in range(population.trials)]
-
-
-def fit_estimator(estimator: Any, sample: Sample, seed: int) -> Fit:
-    """Fit a clone, seeded wherever it leaves `random_state` open."""
-    from sklearn.base import clone
-
-    estimator = clone(estimator)
-    unseeded = [
-        k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None
-    ]
-    estimator.set_params(**dict.fromkeys(unseeded, seed))
-    weights = {} if sample.weight is None else {"sample_weight": sample.weight}
-    # Copies, since other fits share these rows and an estimator may write to its input.
-    estimator.fit(sample.x.copy(), sample.y.copy(), **weights)
-    return Fit(_Predictions(estimator, sample.n_classes), precision="float64")
-
-
-@dataclass
-class _Predictions:
-    estimator: Any
-    n_classes: int
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        if not self.n_classes:
-            return np.asarray(self.estimator.predict(x.copy()), float).reshape(len(x))
-        if not hasattr(self.estimator, "predict_proba"):
-            return np.eye(self.n_classes)[self.estimator.predict(x.copy())]
-        seen = self.estimator.classes_
-        probabilities = np.zeros((len(x), self.n_classes))
-        probabilities[:, seen] = self.estimator.predict_proba(x.copy())[:, : len(seen)]
-        return probabilities
+    def equals_erm(self, model: Model, n_classes: int) -> bool:
+        return True

@@ -7,31 +7,63 @@ import numpy as np
 
 from covshift.methods.sample import Sample
 
+# Maps rows in their own units to the target's units [row], or to probabilities [row, class].
+Predictor = Callable[[np.ndarray], np.ndarray]
+
 
 @dataclass
 class Fit:
-    """`predict` maps raw rows to the target's units [row], or to probabilities [row, class]."""
+    """A predictor, and what training found out about it."""
 
-    predict: Callable[[np.ndarray], np.ndarray]
+    predict: Predictor
     diverged: bool = False
     gates: np.ndarray | None = None  # [column], 0 to 1
     selected: np.ndarray | None = None  # [column], bool
     diagnostics: dict[str, float] = field(default_factory=dict)
     precision: str = "float32"
+    history: Sequence[tuple[int, Predictor]] = ()  # after so many steps
 
 
+@dataclass(frozen=True)
+class Always:
+    """Predicts one value, or one set of probabilities."""
+
+    value: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.repeat(self.value[None], len(x), axis=0)
+
+
+@dataclass(frozen=True)
+class OnColumns:
+    """A predictor that reads only some of the columns."""
+
+    predict: Predictor
+    columns: np.ndarray  # [column], bool
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return self.predict(x[:, self.columns])
+
+
+@dataclass(frozen=True)
 class Layers:
     """A linear model or ReLU network, with the sample's scaling folded into its weights."""
 
-    def __init__(self, layers: Sequence[tuple[np.ndarray, np.ndarray]], sample: Sample) -> None:
-        self.classifies = sample.n_classes > 0
-        self.weights = [weight.astype(float) for weight, _ in layers]  # each [out, in]
-        self.biases = [bias.astype(float) for _, bias in layers]
+    weights: list[np.ndarray]  # each [out, in]
+    biases: list[np.ndarray]
+    classifies: bool
+
+    @classmethod
+    def of(cls, layers: Sequence[tuple[np.ndarray, np.ndarray]], sample: Sample) -> "Layers":
+        """From layers that map standardised inputs to standardised outputs."""
+        weights = [weight.astype(float) for weight, _ in layers]
+        biases = [bias.astype(float) for _, bias in layers]
         with np.errstate(all="ignore"):  # a diverged member holds infinities
-            self.weights[0] /= sample.x_scale
-            self.biases[0] -= self.weights[0] @ sample.x_mean
-            self.weights[-1] *= sample.y_scale
-            self.biases[-1] = self.biases[-1] * sample.y_scale + sample.y_mean
+            weights[0] /= sample.x_scale
+            biases[0] -= weights[0] @ sample.x_mean
+            weights[-1] *= sample.y_scale
+            biases[-1] = biases[-1] * sample.y_scale + sample.y_mean
+        return cls(weights, biases, sample.n_classes > 0)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

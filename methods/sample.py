@@ -1,7 +1,7 @@
 """Training rows as a method receives them, and the scaling learned from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,26 @@ class Sample:
     envs: np.ndarray | None = None  # [row], 0 to E - 1
     feature_groups: np.ndarray | None = None  # [column], equal for the columns of one feature
     image: bool = False
+    blocks: np.ndarray | None = None  # [row], equal for rows that depend on each other
+    ordered: bool = False  # whether the environments are periods, numbered from the earliest
+    x_target: np.ndarray | None = None  # [target row, column]: unlabelled test-environment rows
+
+    @property
+    def n_envs(self) -> int:
+        return 1 if self.envs is None else int(self.envs.max()) + 1
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        """Some of the rows, with the environments that remain numbered from 0."""
+        parts = {name: getattr(self, name) for name in ("x", "y", "weight", "envs", "blocks")}
+        taken = {name: values[rows] for name, values in parts.items() if values is not None}
+        if self.envs is not None:
+            taken["envs"] = np.unique(taken["envs"], return_inverse=True)[1]
+        return replace(self, **taken)
+
+    def on_columns(self, columns: np.ndarray) -> "Sample":
+        target = None if self.x_target is None else self.x_target[:, columns]
+        groups = self.groups[columns]
+        return replace(self, x=self.x[:, columns], feature_groups=groups, x_target=target)
 
     @cached_property
     def share(self) -> np.ndarray:

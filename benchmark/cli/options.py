@@ -9,7 +9,9 @@ Methods = Annotated[
     str | None,
     Option(metavar="A,B", help="Registered names, FILE.py:CLASS or MODULE:CLASS."),
 ]
-Models = Annotated[str | None, Option(metavar="A,B", help="linear, mlp or both.")]
+Models = Annotated[
+    str | None, Option(metavar="A,B", help="linear, mlp, trees, FILE.py:CLASS or MODULE:CLASS.")
+]
 Seeds = Annotated[int | None, Option(metavar="N", help="How many seeds.")]
 FirstSeed = Annotated[int | None, Option(metavar="K", help="The seed to count from.")]
 Trials = Annotated[int | None, Option(metavar="N", help="Hyperparameter trials for each seed.")]

@@ -12,7 +12,7 @@ from covshift.benchmark.suites.suite import Study, Suite
 from covshift.common.messages import choose, counted, one_line
 from covshift.datasets.table import Table, load_table
 from covshift.datasets.table.files import Source
-from covshift.methods.population import MODELS
+from covshift.methods import model_names
 
 SEEDS = 3
 TRIALS = 3
@@ -44,7 +44,9 @@ class Budget:
 
     def lineup(self) -> dict[str, list[str]]:
         """Each method with the models that it is to try."""
-        models = [choose("model", model, MODELS) for model in _names(self.models)] or list(LINEUP)
+        models = [choose("model", model, model_names()) for model in _names(self.models)] or list(
+            LINEUP
+        )
         if asked := _names(self.methods):
             return dict.fromkeys(["erm", *map(_anchored, asked), "constant"], models)
         methods = dict.fromkeys(method for model in models for method in LINEUP[model])

@@ -10,7 +10,7 @@ from covshift.benchmark.suites.own_table import TableTask
 from covshift.benchmark.suites.search import configure
 from covshift.benchmark.sweep.training import load, sample_of
 from covshift.datasets import Rows
-from covshift.methods import Member, Method, fit_population
+from covshift.methods import Member, Method, fit_population, get_model
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,9 @@ def refit(
     first = picks[picks["seed"] == picks["seed"].min()]
     for task, pick in zip(tasks, first.itertuples(), strict=True):
         split = load(task, pick.seed)
-        member = Member(configure(method, pick.params), sample_of(split, method), pick.seed)
-        (fit,) = fit_population([member], model=pick.model, device=device)
+        bound = method.on(method.own_model or get_model(pick.model))
+        member = Member(configure(bound, pick.params), sample_of(split, method, task), pick.seed)
+        (fit,) = fit_population([member], device=device)
         validation = Predicted(split.validation, fit.predict(split.validation.x))
         for env, rows in split.tests.items():
             held_out[env] = HeldOut(task, validation, Predicted(rows, fit.predict(rows.x)))

@@ -75,6 +75,8 @@ class Manifest(Presentation):
     tasks: Mapping[str, TaskInfo]
     cells: Sequence[Cell]
     """In the suite's order of tasks, then methods, then models."""
+    source: Mapping[str, Any] | None = None
+    """The suite's name or path and the command's choices, from which `refit` reads it again."""
 
     def fits(self) -> Iterator[tuple[Cell, int, int, str]]:
         """Yield the cell, seed, trial and key of every fit."""

@@ -8,10 +8,18 @@ from pathlib import Path
 
 from covshift.benchmark.speed.measure import SEED, Row, command, made_up, save, seconds
 from covshift.benchmark.speed.peers import SHAPES
-from covshift.methods import Member, Method, fit_population, get_method, method_names
+from covshift.methods import (
+    Member,
+    Method,
+    fit_population,
+    get_method,
+    get_model,
+    method_names,
+    model_names,
+)
 from covshift.methods.check import KINDS
-from covshift.methods.population import MODELS
 
+MODELS = model_names()
 CASES = list(product(MODELS, KINDS))
 
 
@@ -20,7 +28,7 @@ def _methods() -> list[Method]:
 
 
 def _fit(method: Method, rows: int, columns: int, model: str, kind: str) -> float | None:
-    if method.skip_reason(model, KINDS[kind], 4):
+    if method.on(get_model(model)).why_skipped(KINDS[kind], 4):
         return None
     sample = made_up(rows, columns, KINDS[kind])
     return seconds(lambda: fit_population([Member(method, replace(sample), SEED)], model))

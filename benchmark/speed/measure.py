@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from covshift.methods import Member, Sample, get_method
+from covshift.methods import Member, Sample, get_method, get_model
 
 SEED = 1000
 Row = dict[str, object]
@@ -87,7 +87,8 @@ def save(sample: Sample, path: Path) -> Path:
 
 def search(name: str, sample: Sample, model: str, trials: int, **params: object) -> list[Member]:
     """One seed's trials of a method: its default, then random draws."""
-    rng, space = np.random.default_rng(SEED), get_method(name).space(model, sample.n_classes)
+    method, rng = get_method(name).on(get_model(model)), np.random.default_rng(SEED)
+    space = method.full_space(sample.n_classes)
     draws = [{key: values.draw(rng) for key, values in space.items()} for _ in range(trials - 1)]
-    methods = [get_method(name).set_params(**draw | params) for draw in ({}, *draws)]
+    methods = [method.configured(draw | params) for draw in ({}, *draws)]
     return [Member(method, sample, SEED) for method in methods]

@@ -58,7 +58,7 @@ def _mlp_sweep(sample: Sample, trials: int = 40) -> Row:
         return np.mean((predictions - y) ** 2) + decay * sum(np.sum(w**2) for w in weights)
 
     for member, fit in zip(members, fits, strict=True):
-        decay, layers = member.method.decay, fit.predict
+        decay, layers = member.method.model.get_params()["decay"], fit.predict
         first, last = vars(layers)["weights"]
         scaled = (layers(sample.x) - sample.y_mean) / sample.y_scale
         goal = 1.02 * objective([first * sample.x_scale, last / sample.y_scale], scaled, decay)

@@ -1,36 +1,37 @@
-"""Read a suite from TOML, and apply the command line's choices. docs/protocol.md lists the keys."""
+"""Read a suite from TOML, and apply the command line's choices."""
 
+import copy
+import os
 import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report.charts import FIGURES
 from covshift.benchmark.suites.catalogue import bundled_suites
-from covshift.benchmark.suites.search import configure
-from covshift.benchmark.suites.suite import SEEDS, TRIALS, Entrant, Study, Suite
+from covshift.benchmark.suites.schema import (
+    BudgetTable,
+    EntryTable,
+    SuiteTable,
+    TaskTable,
+    distribution,
+    parse,
+)
+from covshift.benchmark.suites.suite import SEEDS, TRIALS, Entrant, ModelEntry, Study, Suite
+from covshift.common import plugins
 from covshift.common.messages import choose
 from covshift.datasets import Task, get_task
-from covshift.methods.population import MODELS
+from covshift.methods.models.registry import get_model, model_names
 from covshift.methods.registry import get_method, method_names
-from covshift.methods.space import Choice, Distribution, LogUniform, Uniform
 
 NEWCOMERS = "*"
 """In a list of methods: every file in baselines/ that no bundled suite names."""
 
-# Each key with the type of its value. A `list` holds names, and a `dict` is a table.
-_BUDGET = {"methods": list, "models": list, "seeds": int, "first_seed": int, "trials": int}
-_TASK_KEYS = _BUDGET | {"method": dict}
-_SHOWN = {"rules": list, "figures": list, "published": str, "varies": str}
-_SUITE_KEYS = _TASK_KEYS | _SHOWN | {"title": str, "tasks": list, "task": dict}
-_METHOD_KEYS = {"use": str, "params": dict, "first": dict, "space": dict}
-_KINDS = {list: "a list of names", int: "a whole number", dict: "a table", str: "text"}
 _DEFAULTS = {"methods": [], "models": ["linear"], "seeds": SEEDS, "first_seed": 0, "trials": TRIALS}
-
-Table = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -47,23 +48,31 @@ class Overrides:
 
 def load_suite(source: str | Path, overrides: Overrides | None = None) -> Suite:
     """Read a bundled suite by its name, or a TOML file."""
-    path = Path(source)
+    path, origin = Path(source), os.path.abspath(source)
     if path.suffix.lower() != ".toml" and not path.is_file():
-        path = bundled_suites()[choose("suite", str(source), bundled_suites())]
+        origin = choose("suite", str(source), bundled_suites())
+        path = bundled_suites()[origin]
     with _within(path.name):
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-        _check_suite(table)
-    chosen = {
-        key: value for key, value in asdict(overrides or Overrides()).items() if value is not None
+        table = parse(SuiteTable, tomllib.loads(path.read_text("utf-8-sig")))
+        _check_names(table)
+    # A file named on the command line is found from here; one in the TOML, from the TOML's folder.
+    named = {*(table.tasks or ()), *table.task, *_listed(table, "method"), *_listed(table, "model")}
+    chosen: dict[str, Any] = {
+        key: value if isinstance(value, int) else [_anchored(name, named) for name in value]
+        for key, value in asdict(overrides or Overrides()).items()
+        if value is not None
     }
-    names = chosen.get("tasks", table.get("tasks", list(table.get("task", {}))))
+    budget = parse(BudgetTable, {key: chosen[key] for key in chosen if key != "tasks"})
+    names = chosen.get("tasks", table.tasks or list(table.task))
     if not names:
         raise ValueError(f"{path.name} names no tasks")
-    studies = [
-        study for name in dict.fromkeys(names) for study in _studies(name, table, chosen, path)
-    ]
-    shown = {key: table[key] for key in _SHOWN if key in table}
-    return Suite(path.stem, table.get("title", path.stem), studies, **shown)
+    studies = [s for name in dict.fromkeys(names) for s in _studies(name, table, budget, path)]
+    shown = table.model_dump(include={"rules", "figures", "published", "varies"})
+    return Suite(path.stem, table.title or path.stem, studies, {"suite": origin, **chosen}, **shown)
+
+
+def _anchored(name: str, named: set[str]) -> str:
+    return name if name in named else plugins.anchored(name)
 
 
 @contextmanager
@@ -74,72 +83,63 @@ def _within(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from error
 
 
-def _check(table: object, keys: Mapping[str, type]) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"expected a table, not {table!r}")
-    for key, value in table.items():
-        kind = keys[choose("key", key, keys)]
-        names = value if isinstance(value, list) else []
-        if type(value) is not kind or not all(isinstance(name, str) for name in names):
-            raise ValueError(f"{key} must be {_KINDS[kind]}, not {value!r}")
+def _listed(table: SuiteTable, kind: str) -> list[str]:
+    """Every method, or every model, that the suite or one of its tasks lists."""
+    scopes = (table, *table.task.values())
+    return [name for scope in scopes for name in getattr(scope, f"{kind}s") or ()]
 
 
-def _check_suite(table: Table) -> None:
-    _check(table, _SUITE_KEYS)
-    for kind, choices in (("rule", RULES), ("figure", FIGURES)):
-        for name in table.get(f"{kind}s", []):
-            choose(kind, name, choices)
-    _check_methods(table, table.get("methods", []))
-    for name, section in table.get("task", {}).items():
+def _check_names(table: SuiteTable) -> None:
+    """A section for something that is not there would do nothing, so it must be a slip."""
+    for rule in table.rules:
+        choose("rule", rule, RULES)
+    for figure in table.figures:
+        choose("figure", figure.partition(":")[0], FIGURES)
+    for name in table.task if table.tasks else ():
         with _within(f"[task.{name}]"):
-            if "tasks" in table:
-                choose("task", name, table["tasks"])
-            if isinstance(section, dict) and "file" in section:
-                section = {key: section[key] for key in section if key in _TASK_KEYS}
-            _check(section, _TASK_KEYS)
-            _check_methods(section, section.get("methods", table.get("methods", [])))
+            choose("task", name, table.tasks or ())
+    for kind, registered in (("method", method_names), ("model", model_names)):
+        for scope in (table, *table.task.values()):
+            for label, section in getattr(scope, kind).items():
+                if not section.use and not plugins.is_path(label):
+                    with _within(f"[{kind}.{label}]"):
+                        choose(kind, label, [*_listed(table, kind), *registered()])
 
 
-def _check_methods(table: Table, listed: Collection[str]) -> None:
-    for label, section in table.get("method", {}).items():
-        with _within(f"[method.{label}]"):
-            _check(section, _METHOD_KEYS)
-            if "use" not in section and not {":", "."} & set(
-                label
-            ):  # a misspelt section would do nothing
-                choose("method", label, [*listed, *method_names()])
+def _studies(name: str, table: SuiteTable, chosen: BudgetTable, path: Path) -> Iterator[Study]:
+    section = table.task.get(name, TaskTable())
+    budget: dict[str, Any] = dict(_DEFAULTS)
+    for scope in (table, section, chosen):
+        budget |= scope.model_dump(include=set(_DEFAULTS), exclude_none=True)
+    methods, models = _expand(budget["methods"]), list(dict.fromkeys(budget["models"]))
+    if not methods or not models:
+        raise ValueError(f"{path.name} names no {'models' if methods else 'methods'} for {name}")
 
+    def merged(kind: str, label: str) -> EntryTable:
+        general, own = (getattr(s, kind).get(label, EntryTable()) for s in (table, section))
+        return general.updated(own)
 
-def _studies(name: str, table: Table, chosen: Table, path: Path) -> Iterator[Study]:
-    section = table.get("task", {}).get(name, {})
-    budget = _DEFAULTS | table | section | chosen
-    for key, least in (("seeds", 1), ("trials", 1), ("first_seed", 0)):
-        if budget[key] < least:
-            raise ValueError(f"{key} must be at least {least}, not {budget[key]}")
-    models = [choose("model", model, MODELS) for model in dict.fromkeys(budget["models"])]
-    labels = _expand(budget["methods"])
-    if not labels or not models:
-        raise ValueError(f"{path.name} names no {'models' if labels else 'methods'} for {name}")
-    scopes = [scope.get("method", {}) for scope in (table, section)]
-    # A file named on the command line is found from here; one in the TOML, from the TOML's folder.
-    from_file = {*table.get("methods", []), *section.get("methods", [])}
-    entrants = [read_entrant(label, scopes, path.parent, label in from_file) for label in labels]
+    model_entries = [read_model(label, merged("model", label), path.parent) for label in models]
+    entries = [
+        read_entrant(label, merged("method", label), path.parent, model_entries)
+        for label in methods
+    ]
     seeds = range(budget["first_seed"], budget["first_seed"] + budget["seeds"])
-    for task in _tasks(name, section, path):
-        yield Study(task, entrants, models, seeds, budget["trials"])
+    hold_out = "held-out" in table.rules
+    for task in _tasks(name, section, table.task_params, path):
+        yield Study(task, entries, model_entries, seeds, budget["trials"], hold_out_envs=hold_out)
 
 
-def _tasks(name: str, section: Table, path: Path) -> Sequence[Task]:
-    if "file" not in section:
-        return [get_task(name)]
-    from covshift.benchmark.suites.own_table import KEYS, table_tasks
+def _tasks(name: str, section: TaskTable, shared: dict[str, Any], path: Path) -> Sequence[Task]:
+    options = dict(section.model_extra or {})
+    if "file" not in options:
+        params = shared | section.params | ({"name": name} if section.use else {})
+        return [get_task(plugins.anchored(section.use or name, path.parent), params)]
+    from covshift.benchmark.suites.own_table import table_tasks  # imports pandas
 
-    options = {key: value for key, value in section.items() if key not in _TASK_KEYS}
     files = options.pop("file")
     paths = [path.parent / str(file) for file in (files if isinstance(files, list) else [files])]
     with _within(f"{path.name}: [task.{name}]"):
-        for key in options:
-            choose("key", key, [*KEYS, *_TASK_KEYS])
         return table_tasks(paths, name=name, **options)
 
 
@@ -148,53 +148,57 @@ def _expand(labels: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(label for group in groups for label in group))
 
 
+@cache
+def _named_in_bundled_suites() -> set[str]:
+    texts = (path.read_text("utf-8") for path in bundled_suites().values())
+    return {n for text in texts for n in _listed(parse(SuiteTable, tomllib.loads(text)), "method")}
+
+
 def _newcomers() -> list[str]:
-    named = set()
-    for path in bundled_suites().values():
-        table = tomllib.loads(path.read_text("utf-8"))
-        for scope in (table, *table.get("task", {}).values()):
-            named.update(scope.get("methods", []))
     return [
         name
         for name in method_names()
-        if name not in named and type(get_method(name)).__module__.startswith("covshift.baselines.")
+        if name not in _named_in_bundled_suites()
+        and type(get_method(name)).__module__.startswith("covshift.baselines.")
     ]
 
 
+def read_model(label: str, section: EntryTable | None = None, folder: Path = Path()) -> ModelEntry:
+    """The model that a label stands for, given its `[model.LABEL]` section if it has one."""
+    section = section or EntryTable()
+    model = get_model(plugins.anchored(section.use or label, folder))
+    with _within(f"[model.{label}]"):
+        settings = _settings(section, lambda p: copy.copy(model).set_params(**p).validate())
+    return ModelEntry(label if section.use else model.name, model, **settings)
+
+
 def read_entrant(
-    label: str, scopes: Sequence[Table] = (), folder: Path = Path(), from_file: bool = False
+    label: str,
+    section: EntryTable | None = None,
+    folder: Path = Path(),
+    models: Sequence[ModelEntry] = (),
 ) -> Entrant:
-    """The entrant that a name stands for, given any [method.LABEL] sections in `scopes`."""
-    sections = [scope[label] for scope in scopes if label in scope]
-    spec = next((section["use"] for section in reversed(sections) if "use" in section), label)
-    is_file = spec.endswith(".py") or ".py:" in spec
-    method = get_method(str(folder / spec) if is_file and (from_file or spec != label) else spec)
-    params, first, ranges = (
-        {name: value for section in sections for name, value in section.get(key, {}).items()}
-        for key in ("params", "first", "space")
-    )
+    """The method that a label stands for, given its `[method.LABEL]` section if it has one."""
+    section = section or EntryTable()
+    method = get_method(plugins.anchored(section.use or label, folder))
+
+    def validate(params: Mapping[str, Any]) -> None:
+        for entry in models:
+            bound = method.on(entry.model).configured(dict(params))
+            bound.on(bound.model).validate()
+
     with _within(f"[method.{label}]"):
-        configure(method, first | params).resolved(MODELS[0])
-        space = {name: _distribution(name, value) for name, value in ranges.items()}
-        for name, distribution in space.items():
-            if name in params:
-                raise ValueError(f"{name} is both fixed in params and searched in space")
-            for value in ranges[name].get("choice", distribution.extremes):
-                configure(method, params | {name: value}).resolved(MODELS[0])
-    return Entrant(method.name if spec == label else label, method, params, first, space)
+        settings = _settings(section, validate)
+    return Entrant(label if section.use else method.name, method, **settings)
 
 
-def _distribution(name: str, value: object) -> Distribution:
-    if not isinstance(value, dict) or len(value) != 1:
-        raise ValueError(f"write the range of {name} like {{ log_uniform = [0.01, 10] }}")
-    ((kind, arguments),) = value.items()
-    choose("distribution", kind, ["choice", "uniform", "log_uniform"])
-    match kind, arguments:
-        case "choice", [_, *_]:
-            return Choice(*arguments)
-        case "uniform", [int() | float() as low, int() | float() as high] if low < high:
-            return Uniform(low, high)
-        case "log_uniform", [int() | float() as low, int() | float() as high] if 0 < low < high:
-            return LogUniform(low, high)
-    wanted = {"choice": "a list of values", "uniform": "[low, high]"}
-    raise ValueError(f"{name}: {kind} takes {wanted.get(kind, '[low, high] above 0')}")
+def _settings(section: EntryTable, validate: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
+    """A section's settings, once `validate` has accepted every value that they can take."""
+    space = {name: distribution(name, value) for name, value in section.space.items()}
+    validate(section.first | section.params)
+    for name, values in space.items():
+        if name in section.params:
+            raise ValueError(f"{name} is both fixed in params and searched in space")
+        for value in section.space[name].get("choice", values.extremes):
+            validate(section.params | {name: value})
+    return {"params": section.params, "first": section.first, "space": space}

@@ -5,7 +5,6 @@ A backend takes a function of no arguments and gives a future of its result, or 
 
 import logging
 import sys
-import sysconfig
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 from covshift.benchmark.sweep.worker import Lost, Pool, call_in_pool, close_pool
+from covshift.common.plugins import is_users_file
 
 log = logging.getLogger(__name__)
 CONNECT_SECONDS = 10
@@ -35,7 +35,7 @@ def in_process() -> Iterator[Backend]:
     """Saves a worker's start-up, but cannot enforce a time limit."""
     from threadpoolctl import threadpool_limits
 
-    from covshift.methods.sweep import one_torch_thread
+    from covshift.methods.packing import one_torch_thread
 
     def submit(call: Call, time_limit: float) -> Future:
         future: Future = Future()
@@ -111,12 +111,12 @@ def dask_cluster(address: str) -> Iterator[Backend]:
 
 
 @contextmanager
-def shipping(classes: Iterable[type]) -> Iterator[None]:
-    """Send the code of these classes along with them, and that of the files which lie beside it.
+def shipping(names: Iterable[str]) -> Iterator[None]:
+    """Send the code of these modules along with the work, and that of the files beside them.
 
     Installed packages go by name, as usual.
     """
-    folders = {file.parent for cls in classes if (file := _own_file(sys.modules[cls.__module__]))}
+    folders = {file.parent for name in names if (file := _own_file(sys.modules.get(name)))}
     if not folders:
         yield
         return
@@ -136,18 +136,10 @@ def shipping(classes: Iterable[type]) -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-
-
 def _own_file(module: object) -> Path | None:
     """The source file of a module that is the user's own."""
-    if not isinstance(module, ModuleType) or module.__name__.split(".")[0] in (
-        "covshift",
-        "__main__",
-    ):
+    if not isinstance(module, ModuleType) or module.__name__ == "__main__":
         return None
     file = vars(module).get("__file__") or ""
-    installed = file.startswith(_STANDARD_LIBRARY) or "-packages" in file
-    return (
-        Path(file) if file.endswith(".py") and Path(file).is_absolute() and not installed else None
-    )
+    own = file.endswith(".py") and Path(file).is_absolute() and is_users_file(file)
+    return Path(file) if own else None

@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 from covshift.benchmark.sweep.plan import Job
 from covshift.benchmark.sweep.training import size_of
 from covshift.datasets import Split
-from covshift.methods.population import MODELS
-from covshift.methods.rsw import RSW
+from covshift.methods.models.contract import Cost
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,6 @@ class Shape:
     def of(cls, split: Split) -> "Shape":
         rows, columns = split.train.x.shape
         return cls(rows, columns, split.n_classes, size_of(split))
-
-
-@dataclass(frozen=True)
-class Cost:
-    """In seconds on one core."""
-
-    overhead: float
-    """Paid once by a population, whatever its size."""
-    per_fit: float
 
 
 class Costs:
@@ -58,20 +48,10 @@ class Costs:
 
 
 def _guess(job: Job, shape: Shape) -> Cost:
-    method, size = job.method, shape.rows * shape.columns / 1e6
-    if job.model == "constant":
-        return Cost(0, 0.005)
-    if job.task.image and job.model == "mlp":
-        return Cost(0, 50 if isinstance(method, RSW) else 8)
-    if method.overrides("fit"):  # trees, a search over features, or anything at all
-        return Cost(0, (5 if job.model in MODELS else 0.3) * (1 + 3 * size))
-    if job.model == "mlp":
-        return Cost(0.5, 0.3 + shape.columns / 300 + size / 10)
-    per_fit = (0.05 if shape.n_classes else 0.008) + size / 8
-    if isinstance(method, RSW):  # a long schedule, with new weights at each step
-        return Cost(1.5, (7 if shape.n_classes else 3) * per_fit)
-    if method.overrides("train"):  # several stages
-        return Cost(0.5, 2 * per_fit)
-    if method.overrides("objective", "gradients", "transform"):
-        return Cost(1, per_fit)
-    return Cost(0.01, per_fit / 2)
+    method, task = job.method, job.task
+    size = shape.rows, shape.columns, shape.n_classes, task.image
+    overhead, per_fit = method.model.cost(*size, plain=not method.descends)
+    trainings = 2 if job.hold_out_envs else 1
+    return Cost(
+        trainings * overhead, trainings * per_fit * method.effort(shape.n_classes, task.image)
+    )

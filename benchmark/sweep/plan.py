@@ -2,26 +2,33 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from covshift.benchmark.records.manifest import Cell, Manifest, Presentation, TaskInfo
 from covshift.benchmark.records.record import Outcome, Record
-from covshift.benchmark.suites.search import configure, draw_trials, search_space
-from covshift.benchmark.suites.suite import Entrant, Study, Suite
+from covshift.benchmark.suites.search import draw_trials, search_space
+from covshift.benchmark.suites.suite import Entrant, ModelEntry, Study, Suite
+from covshift.common.fingerprint import fingerprint as code_digest
 from covshift.datasets import Task
 from covshift.methods.contract import Method
 from covshift.methods.registry import fingerprint
+from covshift.methods.space import Distribution
 
 SCORING_VERSION = 1
 """Part of every key. Raise it when a fit is scored differently; a golden test fails until then."""
 
 
 def _as_json(value: object) -> object:
-    return value.item() if isinstance(value, np.generic) else repr(value)
+    """An object counts by its code and its state, never by its address."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return f"{getattr(value, '__name__', type(value).__name__)} {code_digest(value)}"
 
 
 _canonical = json.JSONEncoder(sort_keys=True, default=_as_json).encode
@@ -34,19 +41,28 @@ class Job:
     key: str
     task: Task
     method: Method
+    """With its model."""
     model: str
+    """That model's label."""
     seed: int
     setting: Mapping[str, Any]
     """What this trial changes in `method`."""
     skip_reason: str | None = None
     keep_predictions: bool = False
+    hold_out_envs: bool = False
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The hyperparameters as a record holds them. Objects among the defaults are left out."""
+        defaults = self.method.all_params().items()
+        plain = {
+            name: value for name, value in defaults if isinstance(value, str | float | int | None)
+        }
+        return json.loads(_canonical({**plain, **self.setting}))
 
     def record(self, outcome: Outcome, **fields: Any) -> Record:
-        params = json.loads(_canonical({**_plain_params(self.method), **self.setting}))
-        name = self.method.name
-        return Record(
-            self.key, self.task.name, name, self.model, self.seed, params, outcome, **fields
-        )
+        names = self.key, self.task.name, self.method.name, self.model
+        return Record(*names, self.seed, self.params, outcome, **fields)
 
 
 @dataclass(frozen=True)
@@ -60,49 +76,98 @@ def make_plan(suite: Suite) -> Plan:
     cells = []
     jobs: dict[str, Job] = {}
     for study in suite.studies:
-        for entrant in study.entrants:
-            for model in study.models:
-                cell, cell_jobs = _plan_cell(study, entrant, model)
-                cells.append(cell)
-                jobs |= {job.key: job for job in cell_jobs}
+        for entry, model in product(study.entrants, study.models):
+            pair = _Pair(study, entry.on(model), model.label)
+            by_seed = {seed: pair.jobs(seed, study.trials) for seed in study.seeds}
+            cells.append(pair.cell(by_seed))
+            jobs |= {job.key: job for trials in by_seed.values() for job in trials}
     tasks = {study.task.name: _describe(study.task) for study in suite.studies}
     shown = {field.name: getattr(suite, field.name) for field in fields(Presentation)}
-    return Plan(Manifest(suite.name, suite.title, tasks, cells, **shown), jobs)
+    return Plan(Manifest(suite.name, suite.title, tasks, cells, suite.source, **shown), jobs)
 
 
-def _plan_cell(study: Study, entrant: Entrant, shown_with: str) -> tuple[Cell, list[Job]]:
-    """A method with a model of its own has a cell in each model class, all with the same keys."""
-    model = entrant.method.fixed_model or shown_with
-    task, method = study.task, configure(entrant.method, entrant.params).resolved(model)
-    skip = _skip_reason(task, method, model)
-    space = {} if skip else search_space(entrant, model, task.n_classes)
-    defaults = method.get_params()
-    source = [SCORING_VERSION, task.fingerprint(), method.name, fingerprint(method), model, skip]
-
-    def jobs_of(seed: int) -> Iterator[Job]:
-        for setting in draw_trials(entrant, space, seed, study.trials):
-            key = _digest([source, seed, defaults | setting])
-            yield Job(key, task, method, model, seed, setting, skip, study.keep_predictions)
-
-    jobs = {seed: list(jobs_of(seed)) for seed in study.seeds}
-    cell = Cell(
-        task=task.name,
-        method=entrant.label,
-        model=shown_with,
-        role=method.role,
-        base=method.name,
-        keys={seed: [job.key for job in trials] for seed, trials in jobs.items()},
-        fixed=json.loads(_canonical(dict(entrant.params))),
-        own_model=None if model == shown_with else model,
-        fingerprint=_digest([source, defaults, draw_trials(entrant, space, seed=0, trials=8)]),
-    )
-    return cell, [job for trials in jobs.values() for job in trials]
+def jobs_of(study: Study, entry: Entrant, model: ModelEntry, seed: int, trials: int) -> list[Job]:
+    return _Pair(study, entry.on(model), model.label).jobs(seed, trials)
 
 
-def _skip_reason(task: Task, method: Method, model: str) -> str | None:
-    if method.sees == "stable" and not task.has_stable:
-        return "the stable features are not known"
-    return method.skip_reason(model, task.n_classes, task.n_train_envs, task.image)
+@dataclass(frozen=True)
+class _Pair:
+    """A method on a model, for one task.
+
+    A method with a model of its own has a cell beside each of the suite's, all with the same keys.
+    """
+
+    study: Study
+    entry: Entrant
+    shown_with: str
+
+    @cached_property
+    def method(self) -> Method:
+        method = self.entry.method.configured(dict(self.entry.params))
+        return method.on(method.model)
+
+    @property
+    def model(self) -> str:
+        return self.method.model.name if self.method.own_model else self.shown_with
+
+    @cached_property
+    def skip_reason(self) -> str | None:
+        task, sees = self.study.task, self.method.sees
+        if sees == "stable" and not task.has_stable:
+            return "the stable features are not known"
+        if sees == "target" and not task.has_target:
+            return "the task has no training rows from its test environments"
+        return self.method.why_skipped(
+            task.n_classes, task.n_train_envs, task.image, task.unlabelled
+        )
+
+    @cached_property
+    def space(self) -> dict[str, Distribution]:
+        return {} if self.skip_reason else search_space(self.entry, self.study.task.n_classes)
+
+    @property
+    def hold_out_envs(self) -> bool:
+        """Only where there are trials to choose among."""
+        searched = bool(self.space) and self.method.standing != "oracle"
+        return self.study.hold_out_envs and self.study.task.n_train_envs > 1 and searched
+
+    @cached_property
+    def code(self) -> str:
+        return fingerprint(self.method)
+
+    @cached_property
+    def source(self) -> list[object]:
+        """All that decides a result, but for the seed and the hyperparameters."""
+        method, task = self.method, self.study.task.fingerprint()
+        sees = method.sees, self.hold_out_envs
+        return [SCORING_VERSION, task, method.name, self.code, *sees, self.skip_reason]
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return json.loads(_canonical(self.method.all_params()))
+
+    def jobs(self, seed: int, trials: int) -> list[Job]:
+        study, extras = self.study, (self.study.keep_predictions, self.hold_out_envs)
+        jobs = []
+        for setting in draw_trials(self.entry, self.space, seed, trials):
+            key = _digest([self.source, seed, self.defaults | setting])
+            fit = study.task, self.method, self.model, seed, setting
+            jobs.append(Job(key, *fit, self.skip_reason, *extras))
+        return jobs
+
+    def cell(self, jobs: Mapping[int, list[Job]]) -> Cell:
+        search = draw_trials(self.entry, self.space, seed=0, trials=8)
+        return Cell(
+            task=self.study.task.name,
+            method=self.entry.label,
+            model=self.shown_with,
+            role=self.method.standing,
+            base=self.method.name,
+            keys={seed: [job.key for job in trials] for seed, trials in jobs.items()},
+            fixed=json.loads(_canonical(dict(self.entry.params))),
+            own_model=None if self.model == self.shown_with else self.model,
+            fingerprint=_digest([self.source, self.defaults, search]),
+        )
 
 
 def _describe(task: Task) -> TaskInfo:
@@ -110,12 +175,6 @@ def _describe(task: Task) -> TaskInfo:
     return TaskInfo(
         **{name: getattr(task, name) for name in shared}, fingerprint=task.fingerprint()
     )
-
-
-def _plain_params(method: Method) -> dict[str, Any]:
-    """The hyperparameters that survive JSON. An object among the defaults stays with the method."""
-    plain = (str, int, float, type(None))
-    return {name: value for name, value in method.get_params().items() if isinstance(value, plain)}
 
 
 def _digest(content: object) -> str:

@@ -22,10 +22,16 @@ from covshift.benchmark.sweep.backends import Backend
 from covshift.benchmark.sweep.costs import Costs, Shape
 from covshift.benchmark.sweep.plan import Job, Plan, make_plan
 from covshift.benchmark.sweep.progress import duration, progress, wall_seconds
-from covshift.benchmark.sweep.training import code_stamp, is_plugin, load, train_checked
+from covshift.benchmark.sweep.training import (
+    code_stamp,
+    load,
+    parts_of,
+    runs_users_code,
+    train_checked,
+)
 from covshift.benchmark.sweep.units import Unit, pack
 from covshift.benchmark.sweep.worker import Lost
-from covshift.methods.sweep import check_device
+from covshift.methods.packing import check_device
 
 log = logging.getLogger(__name__)
 
@@ -89,9 +95,9 @@ def run_plan(plan: Plan, store: Store, resources: Resources) -> Run:
     save(job.record("skipped", reason=job.skip_reason) for job in jobs if job.skip_reason)
     if units:
         log.info("%s", _forecast(plan, units, resources))
-        classes = {cls for unit in units for cls in _classes(unit.jobs[0])}
+        modules = {part.__module__ for unit in units for part in parts_of(unit.jobs)}
         with (
-            backends.shipping(classes),
+            backends.shipping(modules),
             _backend(units, resources) as backend,
             progress(plan.manifest.suite, units, resources.cores()) as advance,
         ):
@@ -146,16 +152,12 @@ def _forecast(plan: Plan, units: Sequence[Unit], resources: Resources) -> str:
     )
 
 
-def _classes(job: Job) -> list[type]:
-    return [type(job.method), type(getattr(job.method, "estimator", None))]
-
-
 def _backend(units: Sequence[Unit], resources: Resources) -> AbstractContextManager[Backend]:
     if resources.cluster:
         return backends.dask_cluster(resources.cluster)
     count = min(resources.cores(), len(units))
     brief = sum(unit.seconds for unit in units) < WORKER_START_SECONDS
-    guarded = resources.time_limit or any(is_plugin(unit.jobs[0].method) for unit in units)
+    guarded = resources.time_limit or any(runs_users_code(unit.jobs[0]) for unit in units)
     if (count == 1 or brief) and not guarded:
         return backends.in_process()
     return backends.local_workers(count)

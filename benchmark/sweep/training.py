@@ -1,5 +1,6 @@
 """Train a unit of jobs as one population and score it. This is all that a worker does."""
 
+import copy
 import platform
 import time
 from collections import defaultdict
@@ -7,22 +8,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from inspect import isclass, isfunction
+from typing import Any
 
 import numpy as np
 
-from covshift.benchmark.records.record import Outcome, Record
-from covshift.benchmark.suites.search import configure
+from covshift.benchmark.metrics import METRICS
+from covshift.benchmark.records.record import NAN, Outcome, Record
 from covshift.benchmark.sweep.plan import SCORING_VERSION, Job
+from covshift.benchmark.sweep.scorers import score
 from covshift.benchmark.sweep.scoring import all_rows, diagnose, measure
+from covshift.benchmark.sweep.selection_scores import held_out_rows, towards_target
 from covshift.benchmark.sweep.worker import Lost
+from covshift.common.plugins import describe_error
 from covshift.datasets import Split, Task
 from covshift.methods.contract import Method
-from covshift.methods.external import External
+from covshift.methods.engine.step import Unsupported
 from covshift.methods.fit import Fit, predict_all
-from covshift.methods.population import MODELS
+from covshift.methods.packing import Member, fit_population
 from covshift.methods.registry import ENGINE_VERSION, fingerprint
 from covshift.methods.sample import Sample
-from covshift.methods.sweep import Member, fit_population
 
 CACHE_BYTES = 2**27
 _splits: dict[tuple[str, str, int], Split] = {}
@@ -37,7 +42,7 @@ def train_checked(jobs: Sequence[Job], device: str, stamp: str) -> list[Record] 
 
 def code_stamp(job: Job) -> str:
     # A plug-in's code travels with it, so only the engine beneath it can differ.
-    method = ENGINE_VERSION if is_plugin(job.method) else fingerprint(job.method)
+    method = ENGINE_VERSION if runs_users_code(job) else fingerprint(job.method)
     return f"{SCORING_VERSION} {job.task.fingerprint()} {method}"
 
 
@@ -47,9 +52,10 @@ def train(jobs: Sequence[Job], device: str) -> list[Record]:
     try:
         records = list(_train(jobs, device))
     except (Exception, SystemExit) as error:
+        if len(jobs) == 1 and isinstance(error, Unsupported):
+            return [jobs[0].record("skipped", reason=str(error))]
         if len(jobs) == 1:
-            reason = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-            return [jobs[0].record("failed", reason=reason)]
+            return [jobs[0].record("failed", reason=describe_error(error)[:300])]
         records = []
     if not records:  # halve the population until the error is pinned on the fits that cause it
         middle = len(jobs) // 2
@@ -72,31 +78,40 @@ def load(task: Task, seed: int, sees: str = "train") -> Split:
     return split
 
 
-def sample_of(split: Split, method: Method, image: bool = False) -> Sample:
+def sample_of(split: Split, method: Method, task: Task) -> Sample:
     """Training rows alone, as copies: a method that writes to them must not reach the next one."""
-    rows = split.train
+    rows = copy.deepcopy(split.train)
     return Sample(
-        rows.x.copy(),
-        rows.y.copy(),
+        rows.x,
+        rows.y,
         n_classes=split.n_classes,
-        weight=None if rows.weight is None else rows.weight.copy(),
-        envs=rows.envs.copy() if method.needs_envs and rows.envs is not None else None,
+        weight=rows.weight,
+        envs=rows.envs if method.needs_envs or method.uses_envs else None,
         feature_groups=split.feature_groups,
-        image=image,
+        image=task.image,
+        blocks=rows.blocks,
+        ordered=task.ordered,
+        x_target=copy.copy(split.unlabelled) if method.needs_target else None,
     )
-
-
-def engine_model(model: str) -> str:
-    """What to ask the engine for. A method with a model of its own ignores the answer."""
-    return model if model in MODELS else MODELS[0]
 
 
 def size_of(split: Split) -> int:
     return sum(rows.x.nbytes for rows in all_rows(split))
 
 
-def is_plugin(method: Method) -> bool:
-    return isinstance(method, External) or not type(method).__module__.startswith("covshift.")
+def parts_of(jobs: Sequence[Job]) -> list[Any]:
+    """The classes and functions that jobs of one method and model are made of."""
+    method = jobs[0].method
+    values = [method, method.model, *vars(method).values(), *vars(method.model).values()]
+    values += [part for job in jobs for part in (job.task, *job.setting.values())]
+    parts = [value if isclass(value) or isfunction(value) else type(value) for value in values]
+    return [part for part in parts if part.__module__ != "builtins"]
+
+
+def runs_users_code(job: Job) -> bool:
+    """Whether any of a job is a plug-in or another library's estimator."""
+    ours = tuple(f"covshift.{name}." for name in ("baselines", "benchmark", "datasets", "methods"))
+    return not all(part.__module__.startswith(ours) for part in parts_of([job]))
 
 
 def _train(jobs: Sequence[Job], device: str) -> Iterator[Record]:
@@ -107,11 +122,35 @@ def _train(jobs: Sequence[Job], device: str) -> Iterator[Record]:
     groups = [(load(group[0].task, group[0].seed, sees), group) for group in by_data.values()]
     members = []
     for split, group in groups:
-        sample = sample_of(split, group[0].method, group[0].task.image)
-        members += [Member(configure(job.method, job.setting), sample, job.seed) for job in group]
-    fits = iter(fit_population(members, model=engine_model(jobs[0].model), device=device))
+        sample = sample_of(split, group[0].method, group[0].task)
+        members += [
+            Member(job.method.configured(dict(job.setting)), sample, job.seed) for job in group
+        ]
+    fits = iter(fit_population(members, device=device))
     for split, group in groups:
-        yield from _score(split, [(job, next(fits)) for job in group])
+        held_out = _held_out_scores(split, group, device)
+        for record in _score(split, [(job, next(fits)) for job in group]):
+            yield replace(record, held_out=held_out.get(record.key, NAN))
+
+
+def _held_out_scores(split: Split, jobs: Sequence[Job], device: str) -> dict[str, float]:
+    """Train each setting without some training environments, and score it on those."""
+    first, envs = jobs[0], split.train.envs
+    if not first.hold_out_envs or envs is None:
+        return {}
+    held = held_out_rows(envs, first.task.ordered, first.seed)
+    sample, rows = sample_of(split, first.method, first.task).take(~held), split.train[held]
+    if held.all() or (first.method.needs_envs and sample.n_envs < 2):
+        return {}
+    members = [Member(job.method.configured(dict(job.setting)), sample, job.seed) for job in jobs]
+    fits = fit_population(members, device=device)
+    with np.errstate(all="ignore"):
+        scores = score(first.task.metric, predict_all(fits, rows.x), rows.y, rows.weight)[0]
+    worst = METRICS[first.task.metric].sign * np.inf
+    return {
+        job.key: worst if fit.diverged else float(np.float32(value))
+        for job, fit, value in zip(jobs, fits, scores, strict=True)
+    }
 
 
 def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
@@ -131,6 +170,11 @@ def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
     predictions[~finite] = 0
     by_part = np.split(predictions, np.cumsum([len(rows) for rows in parts[:-1]]), axis=1)
     measured = measure(trained[0][0].task.metric, split, by_part)
+    if split.unlabelled is not None:
+        rows = towards_target(split)
+        weighted = score(trained[0][0].task.metric, by_part[1], rows.y, rows.weight)[0]
+        for scores, value in zip(measured, weighted, strict=True):
+            scores["weighted"] = float(np.float32(value))
     for index, ((job, fit), scores) in enumerate(zip(trained, measured, strict=True)):
         if finite[index]:
             if job.keep_predictions:
@@ -139,7 +183,7 @@ def _score(split: Split, trained: list[tuple[Job, Fit]]) -> Iterator[Record]:
             yield job.record("done", diagnostics=found, precision=fit.precision, **scores)
         else:
             # A plug-in's NaN may be a passing fault, and only failures are tried again.
-            outcome: Outcome = "failed" if is_plugin(job.method) else "diverged"
+            outcome: Outcome = "failed" if runs_users_code(job) else "diverged"
             yield job.record(outcome, reason="its predictions are not finite")
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from covshift.benchmark.sweep.costs import Cost, Shape
 from covshift.benchmark.sweep.plan import Job
-from covshift.benchmark.sweep.training import is_plugin
+from covshift.benchmark.sweep.training import runs_users_code
 
 UNIT_SECONDS = 40
 UNIT_FITS = 400
@@ -49,7 +49,7 @@ def pack(
         method = group[0].method
         count = max(
             # A plug-in that fits by itself gains nothing from company, and may take any time.
-            len(group) if is_plugin(method) and method.overrides("fit") else 1,
+            len(group) if runs_users_code(group[0]) and method.overrides("fit") else 1,
             math.ceil(len(group) / UNIT_FITS),
             math.ceil(work / max(budget, min(overhead, UNIT_SECONDS))),
             math.ceil(len({_data(job) for job in group}) * shape.bytes / UNIT_BYTES),

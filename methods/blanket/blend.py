@@ -1,16 +1,14 @@
 """Mix in the engine's wide MLP, for outcomes that suit it better than the search's networks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from covshift.methods.blanket.network import Floats, Indices, Mask
-from covshift.methods.fit import Fit, predict_all
+from covshift.methods.fit import Fit, Predictor, predict_all
+from covshift.methods.packing import Member, fit_population
 from covshift.methods.sample import Sample
-from covshift.methods.sweep import Member, fit_population
-
-Predictor = Callable[[np.ndarray], Floats]
 
 FOLDS = 4
 MIN_ROWS = 40
@@ -42,7 +40,7 @@ def blended(
         rest = np.setdiff1d(np.flatnonzero(sample.share), rows[fold::FOLDS])
         part = Sample(x[rest], sample.y[rest], sample.n_classes, sample.share[rest])
         members.append(Member(erm.method, part, erm.seed * FOLDS + fold))
-    wide = fit_population(members, "mlp", device)
+    wide = fit_population(members, device=device)
     if any(fit.diverged for fit in wide):
         return committee
     rival = np.empty_like(held_out)

@@ -71,7 +71,7 @@ class Committee:
         return probabilities(outputs if outputs.shape[1] == 1 else -np.logaddexp(0, -outputs))
 
 
-def convene(
+def refit_committee(
     sample: Sample, problems: list[Problem], found: list[Trained], rng: np.random.Generator
 ) -> tuple[Committee, Floats]:
     """The committee, and a prediction for each of the problems' rows from a refit without it."""

@@ -5,7 +5,6 @@ A rigid model also leans on proxies, features that selection has tied to the out
 really fits has no use for them. docs/blanket.md gives the recipe and its limits.
 """
 
-from dataclasses import replace
 from importlib import import_module
 from typing import ClassVar
 
@@ -13,16 +12,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from covshift.methods.blanket.blend import blended
-from covshift.methods.blanket.committee import convene
+from covshift.methods.blanket.committee import refit_committee
 from covshift.methods.blanket.network import Indices, with_constant
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.search import search
 from covshift.methods.contract import Method
+from covshift.methods.engine.population import Population
 from covshift.methods.fit import Fit
-from covshift.methods.population import Population
+from covshift.methods.packing import Member
 from covshift.methods.sample import Sample
 from covshift.methods.space import Distribution
-from covshift.methods.sweep import Member
 
 SEARCHED_ROWS = 20_000
 
@@ -38,14 +37,19 @@ class Blanket(Method):
 
     search: bool = True
 
-    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
+    def full_space(self, n_classes: int) -> dict[str, Distribution]:
         return {}
+
+    def effort(self, n_classes: int, image: bool) -> float:
+        return 500 if self.model.linear else 15
 
     def fit(self, population: Population) -> list[Fit]:
         import_module("scipy.linalg")  # the limit below reaches only libraries that are loaded
+        # Networks are blended with the search's own; any other model is refitted on its features.
+        own_networks = "features" in self.model.offers
         masks, fits = [], []
         for index, rng in enumerate(population.rngs("blanket")):
-            sample = population.samples[index]
+            sample, seed = population.samples[index], population.seeds[index]
             rows = rng.permutation(np.flatnonzero(sample.share))[:SEARCHED_ROWS]
             problems = _problems(sample, rows)
             # The matrices are too small for threads to help, and their rounding steers the search.
@@ -53,14 +57,14 @@ class Blanket(Method):
                 found = [search(problem, rng, self.search) for problem in problems]
                 used = np.concatenate([best.network.columns for best in found]) - 1
                 masks.append(selected := np.isin(sample.groups, sample.groups[used]))
-                if population.linear:
+                if not own_networks:
                     continue
-                committee, held_out = convene(sample, problems, found, rng)
-            for decay in self.decay[index].tolist():
-                erm = Member(replace(self.erm(), decay=decay), sample, population.seeds[index])
+                committee, held_out = refit_committee(sample, problems, found, rng)
+            for trial in range(population.trials):
+                erm = Member(self.erm().on(self.model.member((index, trial))), sample, seed)
                 predict = blended(committee, held_out, rows, selected, erm, population.device)
                 fits.append(Fit(predict, selected=selected, precision="float64"))
-        if population.linear:
+        if not own_networks:
             return self.minimise(population, population.stack(masks).bool()).fits(population)
         return fits
 

@@ -29,7 +29,7 @@ class Problem:
         return float(self.weight.sum())
 
     @property
-    def flattery(self) -> float:
+    def selection_bias(self) -> float:
         """The nats that a useless column gains by being chosen: more where columns rival rows."""
         return float(0.5 + np.log(len(self.x)) * min(len(self.x) / self.rows, 1) ** 2)
 

@@ -7,7 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from covshift.methods import Member, fingerprint, fit_population, get_method, method_names
+from covshift.methods import (
+    Member,
+    fingerprint,
+    fit_population,
+    get_method,
+    get_model,
+    method_names,
+)
 from covshift.methods.check import check_method, toy_sample
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -22,7 +29,7 @@ def outputs(name):
     values = []
     for model, n_classes in [("linear", 0), ("linear", 3), ("mlp", 2)]:
         method, sample = get_method(name), toy_sample(n_classes)
-        if not method.skip_reason(model, n_classes, 3):
+        if not method.on(get_model(model)).why_skipped(n_classes, 3):
             method.set_params(steps=30, **({"rounds": 1} if hasattr(method, "rounds") else {}))
             (fit,) = fit_population([Member(method, sample, 1000)], model)
             values += fit.predict(sample.x[:3]).reshape(3, -1)[:, 0].round(4).tolist()

@@ -10,15 +10,15 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 from covshift.baselines import dwr, hrm, srdo
-from covshift.methods import Member, Population, Sample, fit_population, get_method
-from covshift.methods.batches import Feed
+from covshift.methods import MLP, Linear, Member, Population, Sample, fit_population, get_method
 from covshift.methods.check import toy_sample
-from covshift.methods.environments import from_labels, given
-from covshift.methods.gated import gated_gradients
-from covshift.methods.losses import loss_for, scale_derivative
-from covshift.methods.network import Gates, Network, forward
-from covshift.methods.step import Step
-from covshift.methods.weightings import WEIGHTINGS
+from covshift.methods.engine.batches import Feed
+from covshift.methods.engine.environments import from_labels, given
+from covshift.methods.engine.losses import loss_for, scale_derivative
+from covshift.methods.engine.network import Gates, Network, forward
+from covshift.methods.engine.step import Step
+from covshift.methods.rsw.gated import gated_gradients
+from covshift.methods.rsw.weightings import WEIGHTINGS
 
 TOY = toy_sample(0)
 
@@ -46,7 +46,7 @@ def population_of(sample):
 
 def hooks(name, **params):
     """A method as its hooks see it, in a population of one."""
-    method = get_method(name).set_params(**params).resolved("linear")
+    method = get_method(name).set_params(**params).on(Linear())
     return method.set_params(
         **{k: torch.tensor([[float(v)]]) for k, v in method.per_member().items()}
     )
@@ -55,7 +55,10 @@ def hooks(name, **params):
 def step_on(sample=TOY, envs=None):
     population = population_of(sample)
     envs = given(population) if envs is None else envs
-    return Step(Network.random(population), Feed(population, None, envs, len(sample.y)))
+    return Step(
+        Network.random(population, (population.n_columns, population.n_outputs)),
+        Feed(population, None, envs, len(sample.y)),
+    )
 
 
 def correlated(rows, rho, seed=0):
@@ -156,9 +159,9 @@ def test_dwr_descends_its_stated_objective(monkeypatch):
     population = population_of(Sample(x, x[:, 0], weight=rng.uniform(0.5, 2, 2500)))
     start, found = population.tensor(rng.uniform(0.5, 2, 2500)), []
 
-    def one_step(groups, gradients, schedule):
-        groups[0][0][0].copy_(start)
-        found.extend(gradients(0))
+    def one_step(parameters, gradients, schedule):
+        parameters[0].copy_(start)
+        found.extend(gradients())
 
     monkeypatch.setattr(dwr, "descend", one_step)
     dwr.decorrelate(population, population.tensor([[300.0]]))
@@ -211,7 +214,8 @@ def test_dros_ascent_reaches_the_closed_form(through_a_hidden_layer):
     residuals = forward(step.network.layers, step.batch.x) - step.batch.y
     if through_a_hidden_layer:  # one unit that is always active: the same linear function
         step.network.layers = [(beta, bias + 50), (torch.ones_like(bias), -50 + 0 * bias)]
-    delta = hooks("dro", cost=cost).transform(step, step.batch).x - step.batch.x
+    model = MLP() if through_a_hidden_layer else Linear()
+    delta = hooks("dro", cost=cost).on(model).transform(step, step.batch).x - step.batch.x
     expected = beta.mT * residuals / (cost - beta.square().sum())
     torch.testing.assert_close(delta, expected, rtol=2e-3, atol=1e-4)
 
@@ -339,7 +343,10 @@ def test_svi_starts_as_dwr_and_spares_selected_features():
 def test_rsw_redraws_positive_weights_for_each_environment_and_step(weighting):
     population = population_of(TOY)
     envs = hooks("rsw-mip", weighting=weighting, n_envs=4).environments(population)
-    network, feed = Network.random(population), Feed(population, None, envs, 120)
+    network, feed = (
+        Network.random(population, (population.n_columns, population.n_outputs)),
+        Feed(population, None, envs, 120),
+    )
     weights = torch.cat([Step(network, feed).envs[0, 0] for _ in range(2)])
     assert len(weights.unique(dim=0)) == 8
     assert (weights > 0).all()

@@ -9,24 +9,36 @@ import torch
 from covshift.benchmark.speed import plain
 from covshift.methods import (
     RSW,
+    Linear,
     Member,
     Population,
     Sample,
     fit_population,
     get_method,
+    get_model,
     predict_all,
 )
-from covshift.methods.batches import Feed
 from covshift.methods.check import toy_sample
-from covshift.methods.engine import Schedule, descend
-from covshift.methods.losses import loss_for
-from covshift.methods.network import Gates, Network
-from covshift.methods.shortcuts import MomentStep, PixelStep, SparseStep, cheapest_step
-from covshift.methods.step import Step
+from covshift.methods.engine.batches import Feed
+from covshift.methods.engine.loop import Schedule, descend
+from covshift.methods.engine.losses import loss_for
+from covshift.methods.engine.network import Gates, Network
+from covshift.methods.engine.shortcuts import (
+    MomentStep,
+    PixelStep,
+    SparseStep,
+    linear_step,
+    mlp_step,
+)
+from covshift.methods.engine.step import Step
 
 
-def population_of(n_classes, hidden=()):
-    return Population([toy_sample(n_classes)], [1000], 1, loss_for(n_classes), hidden)
+def population_of(n_classes):
+    return Population([toy_sample(n_classes)], [1000], 1, loss_for(n_classes))
+
+
+def random_network(population, hidden=()):
+    return Network.random(population, (population.n_columns, *hidden, population.n_outputs))
 
 
 def plain_rows(population):
@@ -35,8 +47,8 @@ def plain_rows(population):
     return population.x[0, 0].T.clone(), y.clone()
 
 
-def rsw_for(population, **params):
-    method = RSW(**params).resolved("linear")
+def rsw_for(population, model="linear", **params):
+    method = RSW(**params).on(get_model(model))
     for name, value in method.per_member().items():
         setattr(method, name, population.tensor([[value]]))
     return method
@@ -47,7 +59,7 @@ def rsw_for(population, **params):
 def test_linear_rsw_gradients_equal_the_plain_loops(penalty, n_classes, kind):
     population = population_of(n_classes)
     method = rsw_for(population, penalty=penalty, strength=7.0, sparsity=0.3, gate_noise=0.2)
-    network = Network.random(population)
+    network = random_network(population)
     mean = torch.tensor([[[[0.01, 0.2, 0.5, 0.9, 1.6]]]])
     network.gates = Gates(mean, method.gate_noise[..., None, None])
 
@@ -72,9 +84,9 @@ def test_linear_rsw_gradients_equal_the_plain_loops(penalty, n_classes, kind):
 @pytest.mark.parametrize("hidden", [(8,), (8, 4)])
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_mlp_rsw_gradients_equal_the_plain_loops(n_classes, hidden):
-    population = population_of(n_classes, hidden)
-    method = rsw_for(population, penalty="irm", strength=7.0, decay=0.01)
-    network = Network.random(population)
+    population = population_of(n_classes)
+    method = rsw_for(population, "mlp", penalty="irm", strength=7.0)
+    network = random_network(population, hidden)
     model = plain.mlp([5, *hidden, population.y.shape[2]])
     for ours, theirs in zip(network.parameters, model.parameters(), strict=True):
         theirs.data = ours.view_as(theirs).clone()
@@ -83,8 +95,7 @@ def test_mlp_rsw_gradients_equal_the_plain_loops(n_classes, hidden):
     gradients = method.gradients(step)
 
     x, y = plain_rows(population)
-    decay = sum(layer.weight.square().sum() for layer in model[::2])
-    (plain.irm_objective(model(x), y, n_classes, step.envs[0, 0], 7.0) + 0.01 * decay).backward()
+    plain.irm_objective(model(x), y, n_classes, step.envs[0, 0], 7.0).backward()
     for got, expected in zip(gradients, model.parameters(), strict=True):
         torch.testing.assert_close(got.flatten(), expected.grad.flatten(), rtol=1e-3, atol=1e-5)
 
@@ -95,7 +106,7 @@ def test_moments_give_what_rows_give(quantity):
     rng = np.random.default_rng(0)
     weights, envs = (population.tensor(rng.random(s)) for s in ((1, 1, 120), (1, 1, 4, 120)))
     envs[0, 0, 2] = 0
-    network = Network.random(population)
+    network = random_network(population)
     rows, moments = (
         kind(network, Feed(population, weights, envs, 120)) for kind in (Step, MomentStep)
     )
@@ -115,10 +126,10 @@ def test_sparse_products_give_what_dense_ones_give(n_classes):
     directions = population.tensor(rng.normal(size=(2, 3, 4, outputs, 55)))
     results = []
     for kind in (Step, SparseStep):
-        feed = Feed(population, None, RSW(n_envs=4).environments(population), 120)
-        assert feed.is_sparse
+        feed = Feed(population, None, RSW(n_envs=4).on(Linear()).environments(population), 120)
+        assert linear_step(feed) is SparseStep
         step = kind(Network([(weight, bias)]), feed)
-        results.append([step.outputs, *step.layer_gradients, *step.curvature(directions)])
+        results.append([step.outputs, *step.layer_gradients, *step.hessian_times(directions)])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
@@ -129,24 +140,24 @@ def test_skipping_blank_pixels_changes_no_gradient(n_classes, penalty):
     images = rng.random((2, 120, 40)) * (rng.random((2, 120, 40)) < 0.1)
     images[:, :30] = images[:, :, :3] = 0
     samples = [Sample(x, np.arange(120) % n_classes, n_classes, image=True) for x in images]
-    population = Population(samples, [0, 1], 3, loss_for(n_classes), (8, 4))
+    population = Population(samples, [0, 1], 3, loss_for(n_classes))
     method = rsw_for(population, penalty=penalty, strength=7.0)
     layers = [
         tuple(population.tensor(rng.normal(size=(2, 3, *t.shape[2:]))).requires_grad_() for t in ts)
-        for ts in Network.random(population).layers
+        for ts in random_network(population, (8, 4)).layers
     ]
     results = []
     for kind in (Step, PixelStep):
         feed = Feed(population, None, method.environments(population), 32)
-        assert cheapest_step(feed) is PixelStep
+        assert mlp_step(feed) is PixelStep
         results.append(method.gradients(kind(Network(layers), feed)))
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(("n_classes", "hidden"), [(3, (8,)), (2, (8, 4))])
 def test_a_step_computes_its_hidden_layers_once(n_classes, hidden):
-    population = population_of(n_classes, hidden)
-    network = Network.random(population)
+    population = population_of(n_classes)
+    network = random_network(population, hidden)
     network.layers[0][0].requires_grad_()
     step = Step(network, Feed(population, None, None, 1000))
     assert torch.autograd.grad(step.risk.sum(), step.features)[0].any()
@@ -154,8 +165,7 @@ def test_a_step_computes_its_hidden_layers_once(n_classes, hidden):
 
 def test_the_minibatch_irm_penalty_is_unbiased():
     population = Population([toy_sample(0, rows=4000)], [1000], 1, loss_for(0))
-    network = get_method("erm").train(population)
-    network.layers = [(w.float(), b.float()) for w, b in network.layers]
+    network = get_method("erm").on(Linear()).train(population)
     feed = Feed(population, None, None, 32)
     estimates = torch.cat([Step(network, feed).irm_penalty for _ in range(1000)])
     # Least squares has no penalty, where the square of a batch's mean would always be positive.
@@ -166,7 +176,7 @@ def test_descend_is_adam():
     ours, theirs = torch.ones(1, 1, 3), torch.ones(1, 1, 3, requires_grad=True)
     target = torch.tensor([0.0, 2.0, -5.0])
     schedule = Schedule(steps=50, rate=0.1, batch_size=1, anneal=False)
-    descend([([ours], 0.1)], lambda index: [2 * (ours - target)], schedule)
+    descend([ours], lambda: [2 * (ours - target)], schedule)
     optimiser = torch.optim.Adam([theirs], lr=0.1)
     for _ in range(50):
         optimiser.zero_grad()
@@ -184,9 +194,8 @@ def test_a_member_does_not_depend_on_its_population(name, n_classes, model):
 
     def drawn():
         method = get_method(name).set_params(steps=20, batch_size=None if n_classes else 64)
-        return method.set_params(
-            **{k: v.draw(rng) for k, v in method.space(model, n_classes).items()}
-        )
+        method = method.on(get_model(model))
+        return method.configured({k: v.draw(rng) for k, v in method.full_space(n_classes).items()})
 
     members = [
         Member(drawn(), sample, seed) for seed, sample in enumerate(samples) for _ in range(3)
@@ -248,7 +257,9 @@ def test_bfloat16_is_recorded_where_it_is_used(monkeypatch):
     member = Member(RSW(penalty="irm", steps=8), Sample(sample.x, sample.y, 2, image=True))
     fits = []
     for supported in (False, True):
-        monkeypatch.setattr("covshift.methods.engine.has_bfloat16", lambda on=supported: on)
+        monkeypatch.setattr(
+            "covshift.methods.engine.shortcuts.has_bfloat16", lambda on=supported: on
+        )
         fits += fit_population([member], "mlp")
     assert [fit.precision for fit in fits] == ["float32", "bfloat16"]
     np.testing.assert_allclose(*predict_all(fits, sample.x), atol=0.05)

@@ -66,7 +66,7 @@ def test_a_task_overrides_the_suite_and_the_command_line_overrides_both(read):
         ("seeds = = 3", "mine.toml: .*line 3"),
         ("task.mixtur.seeds = 1", "did you mean 'mixture'"),
         ("task.mixture.trails = 1", r"\[task.mixture\]: .*did you mean 'trials'"),
-        ("task.mixture = 1", "expected a table"),
+        ("task.mixture = 1", "mixture must be a table"),
         ("method.rigde.params = {}", "did you mean 'ridge'"),
         ("method.ridge.parms = {}", "did you mean 'params'"),
         ("method.ridge.params.strenth = 1", "did you mean 'strength'"),

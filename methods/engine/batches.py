@@ -1,21 +1,20 @@
 """What a training step reads: rows, or for least squares their second moments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from covshift.methods.environments import Redrawn
-from covshift.methods.population import Population, normalised
-from covshift.methods.sparse import MOST_NONZERO, Pixels, SparseRows
+from covshift.methods.engine.environments import Redrawn
+from covshift.methods.engine.network import Network
+from covshift.methods.engine.population import Population, normalised
+from covshift.methods.engine.sparse import Pixels, SparseRows
 
-# Widths up to which second moments are cheaper than rows, for fixed and for redrawn weights.
-MOMENT_COLUMNS = 128
-REDRAWN_MOMENT_COLUMNS = 40
 WEIGHTINGS_AHEAD = 128
 GATHERED_CELLS = 1 << 15
 
@@ -31,6 +30,17 @@ class Batch:
     rows: Tensor | None = None  # [seed, row]: their places in the sample, if they are not all of it
 
 
+class Moments(NamedTuple):
+    """One step's second moments, and a way to get the environments that they are taken under."""
+
+    values: Tensor  # [seed, trial, env * term, term]
+    envs: Callable[[], Tensor]
+
+
+class TrainAlone(Exception):
+    """The method keeps torch parameters without the axes [seed, trial], which cannot be shared."""
+
+
 @dataclass
 class Feed:
     """The source of a run's batches, environments, moments and random draws."""
@@ -39,37 +49,29 @@ class Feed:
     weights: Tensor | None  # [seed, trial, row], on top of the user's
     environments: Tensor | Redrawn | None
     batch_size: int
-    state: dict[str, Tensor] = field(default_factory=dict)
+    changes_rows: bool = False  # whether the method transforms each batch
+    state: dict[str, Any] = field(default_factory=dict)
     streams: dict[str, Iterator[Tensor]] = field(default_factory=dict)
+    networks: dict[str, Network] = field(default_factory=dict)  # the method's own
+    _own: dict[int, Tensor] = field(default_factory=dict)
 
     @property
     def partial(self) -> bool:
         """Whether a batch holds only some of the rows."""
         return self.batch_size < self.population.n_rows
 
-    @property
-    def has_moments(self) -> bool:
-        population = self.population
-        if isinstance(self.environments, Redrawn):
-            narrow = population.n_columns <= REDRAWN_MOMENT_COLUMNS
-            return population.least_squares and narrow and not self.partial
-        return population.least_squares and population.n_columns <= MOMENT_COLUMNS
-
-    @property
-    def is_sparse(self) -> bool:
-        redrawn = isinstance(self.environments, Redrawn)
-        return redrawn and self.population.linear and not self.partial and self.sparse.worthwhile
+    def own_parameters(self) -> list[Tensor]:
+        """The parameters of the method's own networks and of its state, oldest first."""
+        found = [tensor for network in self.networks.values() for tensor in network.parameters]
+        plain = list(_parameters_in(self.state.values()))
+        if plain and self.population.shape != (1, 1):
+            raise TrainAlone
+        self._own.update({id(tensor): tensor for tensor in (*found, *plain)})
+        return list(self._own.values())
 
     @cached_property
     def sparse(self) -> SparseRows:
         return SparseRows(self.population.x)
-
-    @property
-    def is_mostly_blank(self) -> bool:
-        population = self.population
-        if population.linear or not (population.image and self.partial):
-            return False
-        return population.device == "cpu" and all(p.density < MOST_NONZERO for p in self.pixels)
 
     @cached_property
     def pixels(self) -> list[Pixels]:
@@ -143,14 +145,20 @@ class Feed:
         return second_moments(self.whole, self.whole.weight.unsqueeze(2)).squeeze(2)
 
     @cached_property
-    def moments(self) -> Iterator[Tensor]:
-        """Each step's second moments per environment [seed, trial, env * term, term]."""
+    def minus_identity(self) -> Tensor:
+        """The coefficients [seed, trial, output, output] that the targets have in a residual."""
+        eye = torch.eye(self.population.n_outputs, device=self.population.device)
+        return (-eye).expand(*self.population.shape, -1, -1)
+
+    @cached_property
+    def moments(self) -> Iterator[Moments]:
+        """Each step's second moments."""
         if isinstance(self.environments, Redrawn):
             return self._redrawn_moments(self.environments)
-        fixed = second_moments(self.whole, self.envs(self.whole)).flatten(2, 3)
-        return iter(lambda: fixed, None)
+        envs = self.envs(self.whole)
+        return repeat(Moments(second_moments(self.whole, envs).flatten(2, 3), lambda: envs))
 
-    def _redrawn_moments(self, source: Redrawn) -> Iterator[Tensor]:
+    def _redrawn_moments(self, source: Redrawn) -> Iterator[Moments]:
         """Many steps' weights at once, times every distinct product of two terms."""
         terms = _terms(self.whole)
         size = terms.shape[2]
@@ -160,14 +168,30 @@ class Feed:
         square[left, right] = square[right, left] = torch.arange(len(left), device=terms.device)
         one = int(square[self.population.n_columns, self.population.n_columns])
         steps = max(WEIGHTINGS_AHEAD // source.count, 1)
+
+        def envs_of(drawn: list[Tensor], index: int) -> Tensor:
+            own = torch.stack([weights.split(source.count, 1)[index] for weights in drawn])
+            return normalised(self.whole.weight.unsqueeze(2) * own)
+
         while True:
-            seeds = zip(self.whole.x, self.weighting_rngs, pairs, strict=True)
-            sums = torch.stack(
-                [source.weighting(x, rng, steps * source.count) @ p for x, rng, p in seeds]
-            )
+            drawn, products = [], []
+            for x, rng, terms in zip(self.whole.x, self.weighting_rngs, pairs, strict=True):
+                drawn.append(source.weighting(x, rng, steps * source.count))
+                products.append(drawn[-1] @ terms)
+            sums = torch.stack(products)
             sums = sums / sums[..., one, None]
             block = sums.gather(-1, square.flatten().expand(*sums.shape[:-1], -1))
-            yield from block.view(*sums.shape[:2], steps, -1, size).unbind(2)
+            for index, values in enumerate(block.view(*sums.shape[:2], steps, -1, size).unbind(2)):
+                yield Moments(values, partial(envs_of, drawn, index))
+
+
+def _parameters_in(values: Iterable[object]) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, nn.Parameter | nn.Module):
+            found = value.parameters() if isinstance(value, nn.Module) else [value]
+            yield from (parameter for parameter in found if parameter.requires_grad)
+        elif isinstance(value, list | tuple | dict):
+            yield from _parameters_in(value.values() if isinstance(value, dict) else value)
 
 
 def _terms(batch: Batch) -> Tensor:

@@ -3,33 +3,36 @@
 Each step draws `n_envs` (E) new weightings of the rows, treats them as environments, and
 penalises what differs between them with weight `strength` (lambda). A linear model has gates of
 noise `gate_noise` (sigma), and pays `sparsity` (alpha) for each open one; `gated` states that
-objective. An MLP has no gates: `irm` is then IRMv1's scalar penalty, as in the paper, and `mip`
-the variance of the last layer's gradients, which is our adaptation.
+objective. Other models have no gates: `irm` is then IRMv1's scalar penalty, as in the paper, and
+`mip` the variance of the last layer's gradients, which is our adaptation.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from torch import Tensor
 
 from covshift.methods.contract import Method
-from covshift.methods.engine import Schedule
-from covshift.methods.environments import Redrawn
-from covshift.methods.gated import gated_gradients, gated_schedule, gated_start
-from covshift.methods.network import Network
-from covshift.methods.population import Population
+from covshift.methods.engine.environments import Redrawn
+from covshift.methods.engine.network import Network
+from covshift.methods.engine.population import Population
+from covshift.methods.engine.schedule import Schedule
+from covshift.methods.engine.step import Step
+from covshift.methods.models.contract import Model, Need
+from covshift.methods.rsw.gated import gated_gradients, gated_objective, gated_schedule, gated_start
+from covshift.methods.rsw.weightings import WEIGHTINGS, sigmoid
 from covshift.methods.space import Distribution, LogUniform, Tuned, tune
-from covshift.methods.step import Step
-from covshift.methods.weightings import WEIGHTINGS, sigmoid
 
 IMAGE_FLOOR = 0.1
-MLP_WARM_UP = 100
+WARM_UP = 100
 
 
 class RSW(Method):
     """Invariance across environments made by weighting the rows at random."""
+
+    needs: ClassVar[tuple[Need, ...]] = ("objective", "gradients")
 
     penalty: Literal["mip", "irm"] = "mip"
     strength: Tuned = tune(None, LogUniform(1, 1e8))
@@ -38,41 +41,48 @@ class RSW(Method):
     n_envs: int = 3
     weighting: Literal["sigmoid", "linear", "cosine", "mlp3", "mlp4", "random", "tanh"] = "sigmoid"
 
-    def defaults(self, model: str) -> dict[str, Any]:
+    def defaults(self, model: Model) -> dict[str, Any]:
         strength, noise = (1e5, 0.01) if self.penalty == "mip" else (1e4, 0.1)
-        return {"strength": strength if model == "linear" else 1.0, "gate_noise": noise}
+        return {"strength": strength if model.linear else 1.0, "gate_noise": noise}
 
-    def space(self, model: str, n_classes: int) -> dict[str, Distribution]:
+    def space(self, model: Model, n_classes: int) -> dict[str, Distribution]:
         space = super().space(model, n_classes)
-        if model == "linear":
+        if model.linear:
             # Classes collapse to the majority at far lower strengths than a number does.
             return space | {"strength": LogUniform(1e-3, 1e4)} if n_classes else space
-        return {"decay": space["decay"], "strength": LogUniform(0.1, 100)}
+        return {"strength": LogUniform(0.1, 100)}
+
+    def effort(self, n_classes: int, image: bool) -> float:
+        if self.model.linear:  # a long schedule, with new weights at each step
+            return 7 if n_classes else 3
+        return 6 if image else 1
 
     def environments(self, population: Population) -> Redrawn:
-        if population.image and not population.linear and self.weighting == "sigmoid":
+        if population.image and not self.model.linear and self.weighting == "sigmoid":
             return Redrawn(partial(sigmoid, floor=IMAGE_FLOOR), self.n_envs, of_features=True)
         return Redrawn(WEIGHTINGS[self.weighting], self.n_envs)
 
     def start(self, population: Population) -> Network:
-        if population.linear:
+        if self.model.linear:
             return gated_start(population, self.gate_noise)
         return super().start(population)
 
     def default_schedule(self, population: Population) -> Schedule:
-        if population.linear:
+        if self.model.linear:
             return gated_schedule(population)
-        schedule = replace(super().default_schedule(population), warm_up=MLP_WARM_UP)
+        schedule = replace(super().default_schedule(population), warm_up=WARM_UP)
         # The penalty slows learning on images: validation accuracy settles only after this long.
         return replace(schedule, steps=3000, batch_size=2048) if population.image else schedule
 
     def gradients(self, step: Step) -> Sequence[Tensor]:
-        if step.network.gates is None:
+        if step.network.gates is None or self.overrides("objective", base=RSW):
             return super().gradients(step)
         strength, sparsity = self.strength[..., None, None], self.sparsity[..., None, None]
         return gated_gradients(step, self.penalty, strength, sparsity)
 
     def objective(self, step: Step) -> Tensor:
+        if step.network.gates is not None:
+            return gated_objective(step, self.penalty, self.strength, self.sparsity)
         if step.warming_up:
             return step.mean(step.risks)
         if self.penalty == "irm":

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covshift.methods.network import Network
-from covshift.methods.population import Population
+from covshift.methods.engine.network import Network
+from covshift.methods.engine.population import Population
 from covshift.methods.sample import Sample
 
 # Directions of less than this share of the largest variance count as collinear, and get no weight.
@@ -53,7 +53,7 @@ def solve(
                 gram = _gram(sample, share)
             solution[at][:, used] = _least_squares(gram, float(ridges[at]), used)
     solved = torch.as_tensor(solution, device=population.device)
-    return Network([(solved[..., :-1], solved[..., -1:])], selected=selected, precision="float64")
+    return Network([(solved[..., :-1], solved[..., -1:])], selected=selected)
 
 
 def _gram(sample: Sample, share: np.ndarray) -> np.ndarray:
@@ -89,7 +89,7 @@ def _logistic(sample: Sample, share: np.ndarray, ridge: float, mask: np.ndarray)
     Coefficients keep a standard normal prior, scikit-learn's default. Without it, a category that
     one training row has gets a huge coefficient, which ruins environments where it is common.
     """
-    from covshift.methods.logistic import logistic_regression  # SciPy is slow to import
+    from covshift.methods.engine.logistic import logistic_regression  # SciPy is slow to import
 
     prior = np.bincount(sample.y, share, max(sample.n_classes, 2))
     seen = np.flatnonzero(prior)

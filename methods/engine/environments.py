@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covshift.methods.population import Population
+from covshift.methods.engine.population import Population
 
 # Maps one seed's covariates [trial, column, row] to `count` positive weights [trial, count, row].
 Weighting = Callable[[Tensor, np.random.Generator, int], Tensor]

@@ -21,11 +21,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from covshift.methods.engine import Schedule
-from covshift.methods.exact import solve
-from covshift.methods.network import Gates, Network
-from covshift.methods.population import Population
-from covshift.methods.step import Step
+from covshift.methods.engine.exact import solve
+from covshift.methods.engine.network import Gates, Network
+from covshift.methods.engine.population import Population
+from covshift.methods.engine.schedule import Schedule
+from covshift.methods.engine.step import Step
 
 FULL_BATCH_ROWS = 20_000
 
@@ -39,6 +39,20 @@ def gated_schedule(population: Population) -> Schedule:
     """The authors' schedule, which is part of the method: much longer, and it returns to ERM."""
     rows = population.n_rows if population.n_rows <= FULL_BATCH_ROWS else 2048
     return Schedule(steps=6000, rate=1e-3, batch_size=rows, gate_rate=3e-4, anneal=False)
+
+
+def gated_objective(step: Step, penalty: str, strength: Tensor, sparsity: Tensor) -> Tensor:
+    """The objective [seed, trial], for a method that builds on it and so needs autograd."""
+    gates, z = step.network.gates, step.gates
+    assert gates is not None and z is not None
+    slopes = step.with_gates(z.detach()).layer_gradients[0] * z.detach().unsqueeze(2)
+    if penalty == "mip":
+        emphasis = gates.mean + (gates.mean.relu() - gates.mean).detach()
+        spread = (step.env_share > 0).sum(-1)[..., None, None] * step.variance(slopes)
+    else:
+        emphasis, spread = z * z, step.mean(slopes.square())
+    invariance = (emphasis * spread).sum((2, 3))
+    return step.mean(step.risks) + strength * invariance + sparsity * gates.open.sum(-1)
 
 
 @torch.inference_mode()
@@ -58,12 +72,12 @@ def gated_gradients(step: Step, penalty: str, strength: Tensor, sparsity: Tensor
     else:
         spread, shared = slopes, slopes * share
         emphasis, rise = z * z, (scale * z).mul_(inside + inside)
-    bend, bias_bend = step.curvature(shared * (scale * emphasis).unsqueeze(2))
+    curved, bias_curved = step.hessian_times(shared * (scale * emphasis).unsqueeze(2))
     via_mean = (shared * spread).sum(2).mul_(rise).addcmul_(weight * mean_slope, inside)
     via_mean = via_mean.sum(2, keepdim=True)
     score = gates.mean / gates.noise
     # Beyond the bound the density is nil, and exp takes a slow path.
     density = score.mul_(score).clamp_max_(150).mul_(-0.5).exp_()
     via_mean.addcmul_(density, sparsity / gates.noise, value=1 / math.sqrt(2 * math.pi))
-    via_weight = mean_slope.add_(bend, alpha=2).mul_(z)
-    return [via_weight, (bias_slopes * share).sum(2).add_(bias_bend, alpha=2), via_mean]
+    via_weight = mean_slope.add_(curved, alpha=2).mul_(z)
+    return [via_weight, (bias_slopes * share).sum(2).add_(bias_curved, alpha=2), via_mean]

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covshift.methods.environments import Weighting
+from covshift.methods.engine.environments import Weighting
 
 FLOOR = 0.01
 GAIN = 10.0

@@ -1,23 +1,68 @@
 """Steps that give the same quantities as `Step` for less work, where the data allows it."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from covshift.methods.batches import Feed
-from covshift.methods.network import Layer
-from covshift.methods.population import product
-from covshift.methods.sparse import blend
-from covshift.methods.step import Step
+from covshift.methods.engine.batches import Batch, Feed, Moments
+from covshift.methods.engine.environments import Redrawn
+from covshift.methods.engine.network import Layer
+from covshift.methods.engine.population import product
+from covshift.methods.engine.sparse import MOST_NONZERO, blend
+from covshift.methods.engine.step import Step
+
+# Widths up to which second moments are cheaper than rows, for fixed and for redrawn weights.
+MOMENT_COLUMNS = 128
+REDRAWN_MOMENT_COLUMNS = 40
 
 
-def cheapest_step(feed: Feed) -> type[Step]:
-    if feed.has_moments:
+def linear_step(feed: Feed) -> type[Step]:
+    """The cheapest kind of step for a linear model."""
+    population = feed.population
+    if feed.changes_rows:
+        return Step
+    if not isinstance(feed.environments, Redrawn):
+        return MomentStep if population.squared and population.n_columns <= MOMENT_COLUMNS else Step
+    if feed.partial:
+        return Step
+    if population.squared and population.n_columns <= REDRAWN_MOMENT_COLUMNS:
         return MomentStep
-    return SparseStep if feed.is_sparse else PixelStep if feed.is_mostly_blank else Step
+    return SparseStep if feed.sparse.worthwhile else Step
+
+
+def mlp_step(feed: Feed) -> type[Step]:
+    """The cheapest kind of step for dense layers."""
+    if not feed.population.image or feed.population.device != "cpu":
+        return Step
+    if has_bfloat16():
+        return Bfloat16Step
+    unchanged = feed.partial and not feed.changes_rows
+    return PixelStep if unchanged and all(p.density < MOST_NONZERO for p in feed.pixels) else Step
+
+
+def has_bfloat16() -> bool:
+    """Whether this processor multiplies bfloat16 in hardware; emulating it is slower."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+class NeedsRows(Exception):
+    """A method read a batch of rows, whose risks are not those of the whole sample's moments."""
+
+
+class Bfloat16Step(Step):
+    """Hidden layers in bfloat16. The last layer, the risks and the penalties stay in float32."""
+
+    precision: ClassVar[str] = "bfloat16"
+
+    def features_of(self, x: Tensor) -> Tensor:
+        # The cast weights must not be cached, since Adam changes them behind autocast's back.
+        with torch.autocast("cpu", cache_enabled=False):
+            return super().features_of(x).float()
 
 
 class MomentStep(Step):
@@ -30,14 +75,30 @@ class MomentStep(Step):
     def coefficients(self) -> Tensor:
         """[weight, bias, -1] as [seed, trial, output, term]."""
         weight, bias = self.layers[0]
-        if "target" not in self.state:
-            minus = -torch.eye(bias.shape[2], device=bias.device)
-            self.state["target"] = minus.expand(*bias.shape[:3], -1)
-        return torch.cat([weight, bias, self.state["target"]], -1)
+        return torch.cat([weight, bias, self.feed.minus_identity], -1)
 
     @cached_property
-    def moments(self) -> Tensor:
+    def drawn(self) -> Moments:
         return next(self.feed.moments)
+
+    @property
+    def moments(self) -> Tensor:
+        return self.drawn.values
+
+    @cached_property
+    def batch(self) -> Batch:
+        if self.feed.partial:
+            raise NeedsRows
+        return self.feed.whole
+
+    @cached_property
+    def envs(self) -> Tensor:
+        return self.drawn.envs()
+
+    def with_gates(self, gates: Tensor) -> Self:
+        twin = replace(self)
+        vars(twin).update(gates=gates, drawn=self.drawn)
+        return twin
 
     @cached_property
     def products(self) -> Tensor:
@@ -60,7 +121,7 @@ class MomentStep(Step):
 
     @cached_property
     def irm_penalty(self) -> Tensor:
-        terms = self.feed.population.n_columns + 1
+        terms = self.population.n_columns + 1
         derivatives = (self.products * self.coefficients.unsqueeze(2))[..., :terms].sum((3, 4))
         return 4 * self.mean(derivatives.square())
 
@@ -68,13 +129,13 @@ class MomentStep(Step):
     def layer_gradients(self) -> Layer:
         return self._as_layer(self.products)
 
-    def curvature(self, directions: Tensor) -> Layer:
+    def hessian_times(self, directions: Tensor) -> Layer:
         padding = (0, self.moments.shape[-1] - directions.shape[-1])
         padded = torch.constant_pad_nd(directions.transpose(2, 3), padding)
         return self._as_layer(product(padded.flatten(3), self.moments))
 
     def _as_layer(self, products: Tensor) -> Layer:
-        sizes = [self.feed.population.n_columns, 1, products.shape[-2]]
+        sizes = [self.population.n_columns, 1, products.shape[-2]]
         weight, bias, _ = (products + products).split_with_sizes(sizes, -1)
         return weight, bias
 
@@ -95,17 +156,17 @@ class SparseStep(Step):
 
     @cached_property
     def layer_gradients(self) -> Layer:
-        slopes = self.feed.population.loss.slope(self.outputs, self.batch.y)
+        slopes = self.population.loss.slope(self.outputs, self.batch.y)
         weighted = self._envs_by_row * slopes.flatten(1, 2).mT.contiguous().unsqueeze(2)
         sums = self.feed.sparse.sums(weighted.flatten(2))
         sums = sums.unflatten(2, (-1, *slopes.shape[1:3])).permute(0, 3, 2, 4, 1)
         return sums[..., :-1], sums[..., -1:]
 
-    def curvature(self, directions: Tensor) -> Layer:
+    def hessian_times(self, directions: Tensor) -> Layer:
         moves = self.feed.sparse.times(directions.permute(0, 4, 2, 1, 3).flatten(2))
         move = blend(self._envs_by_row.squeeze(3), moves).mT.contiguous().view_as(self.outputs)
-        bent = self.feed.population.loss.bend(self.outputs, move)
-        sums = self.feed.sparse.sums(bent.flatten(1, 2).mT).mT.unflatten(1, bent.shape[1:3])
+        curved = self.population.loss.hessian_times(self.outputs, move)
+        sums = self.feed.sparse.sums(curved.flatten(1, 2).mT).mT.unflatten(1, curved.shape[1:3])
         return sums[..., :-1], sums[..., -1:]
 
 
@@ -122,7 +183,7 @@ class PixelStep(Step):
         seeds = zip(self.feed.pixels, self.batch.rows.numpy(), strict=True)
         batches = [pixels.take(rows) for pixels, rows in seeds]
         results = []
-        for at in np.ndindex(self.feed.population.shape):
+        for at in np.ndindex(self.population.shape):
             first, *middle, last = ((weight[at], bias[at][:, 0]) for weight, bias in self.layers)
             x = batches[at[0]].affine(*first).relu_()
             for layer in middle:
@@ -132,7 +193,7 @@ class PixelStep(Step):
 
     def _stacked(self, which: int) -> Tensor:
         stacked = torch.stack([member[which] for member in self._members])
-        return stacked.unflatten(0, self.feed.population.shape).mT
+        return stacked.unflatten(0, self.population.shape).mT
 
     @cached_property
     def features(self) -> Tensor:

@@ -14,8 +14,11 @@ class Loss(Protocol):
     def slope(self, outputs: Tensor, y: Tensor) -> Tensor:
         """The loss's gradient in the outputs."""
 
-    def bend(self, outputs: Tensor, direction: Tensor) -> Tensor:
+    def hessian_times(self, outputs: Tensor, direction: Tensor) -> Tensor:
         """The loss's Hessian in the outputs, times a direction."""
+
+    def hessian_diagonal(self, outputs: Tensor) -> Tensor:
+        """The curvature in each output on its own, as boosting uses it."""
 
 
 class Squared:
@@ -25,8 +28,11 @@ class Squared:
     def slope(self, outputs: Tensor, y: Tensor) -> Tensor:
         return 2 * (outputs - y)
 
-    def bend(self, outputs: Tensor, direction: Tensor) -> Tensor:
+    def hessian_times(self, outputs: Tensor, direction: Tensor) -> Tensor:
         return 2 * direction
+
+    def hessian_diagonal(self, outputs: Tensor) -> Tensor:
+        return torch.full_like(outputs, 2)
 
 
 class Logistic:
@@ -37,9 +43,12 @@ class Logistic:
     def slope(self, outputs: Tensor, y: Tensor) -> Tensor:
         return torch.sigmoid(outputs) - y
 
-    def bend(self, outputs: Tensor, direction: Tensor) -> Tensor:
+    def hessian_times(self, outputs: Tensor, direction: Tensor) -> Tensor:
+        return self.hessian_diagonal(outputs) * direction
+
+    def hessian_diagonal(self, outputs: Tensor) -> Tensor:
         p = torch.sigmoid(outputs)
-        return p * (1 - p) * direction
+        return p * (1 - p)
 
 
 class Softmax:
@@ -49,9 +58,14 @@ class Softmax:
     def slope(self, outputs: Tensor, y: Tensor) -> Tensor:
         return outputs.softmax(-2) - y
 
-    def bend(self, outputs: Tensor, direction: Tensor) -> Tensor:
+    def hessian_times(self, outputs: Tensor, direction: Tensor) -> Tensor:
         p = outputs.softmax(-2)
         return p * (direction - (p * direction).sum(-2, keepdim=True))
+
+    def hessian_diagonal(self, outputs: Tensor) -> Tensor:
+        """With Friedman's factor K / (K - 1), since K logits have only K - 1 degrees of freedom."""
+        p, classes = outputs.softmax(-2), outputs.shape[-2]
+        return p * (1 - p) * (classes / (classes - 1))
 
 
 def loss_for(n_classes: int) -> Loss:

@@ -4,7 +4,6 @@ Every tensor in the engine starts with the axes [seed, trial]. What a seed's tri
 its rows and random draws, has a trial axis of length 1 and broadcasts. Rows are the last axis.
 """
 
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,17 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from covshift.methods.losses import Loss, Squared
+from covshift.common.seeds import stream
+from covshift.methods.engine.losses import Loss, Squared
 from covshift.methods.sample import Sample
 
-MODELS = ("linear", "mlp")
-TABLE_LAYERS = (64,)
-IMAGE_LAYERS = (256, 256)
 DRAWN_AHEAD = 100
-
-
-def hidden_layers(model: str, image: bool) -> tuple[int, ...]:
-    return () if model == "linear" else IMAGE_LAYERS if image else TABLE_LAYERS
 
 
 @dataclass(frozen=True)
@@ -35,8 +28,8 @@ class Population:
     seeds: Sequence[int]
     trials: int
     loss: Loss
-    hidden: tuple[int, ...] = ()
     device: str = "cpu"
+    keep_history: bool = False  # whether each fit keeps its earlier states, for a training curve
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -55,13 +48,15 @@ class Population:
         return self.samples[0].image
 
     @property
-    def linear(self) -> bool:
-        return not self.hidden
+    def n_outputs(self) -> int:
+        """One for a number or for two classes, and otherwise one for each class."""
+        n_classes = self.samples[0].n_classes
+        return n_classes if n_classes > 2 else 1
 
     @property
-    def least_squares(self) -> bool:
-        """A linear model under squared loss, which has closed forms."""
-        return self.linear and isinstance(self.loss, Squared)
+    def squared(self) -> bool:
+        """Whether the loss is squared error, under which a linear model has closed forms."""
+        return isinstance(self.loss, Squared)
 
     @cached_property
     def x(self) -> Tensor:
@@ -78,6 +73,34 @@ class Population:
         """The user's sample weights [seed, 1, row], summing to 1."""
         return self.stack([sample.share for sample in self.samples])
 
+    @cached_property
+    def x_target(self) -> Tensor:
+        """Unlabelled target rows [seed, 1, column, target row], standardised as `x` is."""
+        if any(sample.x_target is None for sample in self.samples):
+            raise ValueError("a method that reads target rows must set needs_target = True")
+        return self.stack([(s.x_target - s.x_mean) / s.x_scale for s in self.samples]).mT
+
+    def hold_out(self, share: float = 0.2) -> Tensor:
+        """Mark about `share` of the rows [seed, 1, row], in whole blocks, for the method's own use.
+
+        To keep them out of training, give them no weight.
+        """
+        marks = []
+        for sample, rng in zip(self.samples, self.rngs("hold-out"), strict=True):
+            block = np.arange(self.n_rows)
+            if sample.blocks is not None and np.ptp(sample.blocks):
+                block = np.unique(sample.blocks, return_inverse=True)[1]
+            count = block.max() + 1
+            marks.append(
+                rng.permutation(count)[block] < np.clip(round(share * count), 1, count - 1)
+            )
+        return self.stack(marks).bool()
+
+    def members(self, tensor: Tensor) -> np.ndarray:
+        """A tensor as an array with an entry for every seed and trial."""
+        array = tensor.detach().cpu().numpy()
+        return np.broadcast_to(array, (*self.shape, *array.shape[2:]))
+
     def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
@@ -88,7 +111,7 @@ class Population:
 
     def rngs(self, purpose: str) -> list[np.random.Generator]:
         """A stream per seed, keyed by purpose, so that no member's draws depend on another's."""
-        return [np.random.default_rng([seed, zlib.crc32(purpose.encode())]) for seed in self.seeds]
+        return [stream(seed, purpose) for seed in self.seeds]
 
     def stream(
         self, purpose: str, draw: Callable[[np.random.Generator, int], np.ndarray]
