@@ -33,7 +33,7 @@ def unbroken(tmp_path, plugin, monkeypatch):
 
     def check(run, *methods):
         with monkeypatch.context() as patch:
-            patch.setattr(runner, "is_plugin", lambda method: False)
+            patch.setattr(runner, "runs_users_code", lambda method: False)
             expected = run_suite(suite(*methods, plugin()), tmp_path / "unbroken", Resources(1))
         found, wanted = (np.stack(r.frame["test_scores"]) for r in (run, expected))
         np.testing.assert_allclose(found, wanted, rtol=1e-5)
