@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from covshift import methods
 from covshift.benchmark import theory
 from covshift.benchmark.cli import main
-from covshift.methods import get_method
-from covshift.methods.check import check_method
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -53,13 +52,36 @@ def test_a_new_baseline_runs_as_printed(page, tmp_path, monkeypatch, capsys):
     source = next(block for block in blocks(page, "python") if "class RiskGap" in block)
     assert len(source.splitlines()) <= 15
     Path("risk_gap.py").write_text(source)
-    run_commands(page, "covshift check", "covshift run")
+    run_commands(page, "covshift check risk", "covshift run quick --methods")
     assert re.search(r"^risk-gap +\d", capsys.readouterr().out, re.M)
 
 
-def test_the_guides_reweighting_method_passes_the_check(tmp_path):
-    (path := tmp_path / "outskirts.py").write_text(blocks("docs/extending.md", "python")[1])
-    assert all(finding.passed for finding in check_method(get_method(str(path))))
+@pytest.mark.parametrize(
+    ("page", "name"),
+    [
+        ("extending", "Outskirts"),
+        ("extending", "DeepCoral"),
+        ("extending", "Adversary"),
+        ("extending", "ResNet"),
+        ("reference", "Smoother"),
+    ],
+)
+def test_the_guides_plug_ins_pass_the_check(page, name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    source = next(block for block in blocks(f"docs/{page}.md", "python") if name in block)
+    assert len(source.splitlines()) <= 25
+    Path(file := f"{name.lower()}.py").write_text(source)
+    with pytest.raises(SystemExit) as stop:
+        main(["check", file])
+    assert not stop.value.code, capsys.readouterr().out
+    if name == "ResNet":
+        run_commands("docs/extending.md", "covshift run quick --tasks")
+        assert len(re.findall(r"^groupdro +\d", capsys.readouterr().out, re.M)) >= 2
+
+
+def test_the_reference_names_all_that_is_exported():
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference.md").read_text("utf-8")))
+    assert set(methods.__all__) <= words
 
 
 def test_the_estimator_examples_run():

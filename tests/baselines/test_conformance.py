@@ -1,7 +1,8 @@
-"""Every registered method keeps the contract, and its results change only with the version."""
+"""Every registered method keeps the contract, and its results change only with its fingerprint."""
 
 import json
 import os
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,41 +10,75 @@ import pytest
 
 from covshift.methods import (
     Member,
+    Population,
+    Sample,
     fingerprint,
     fit_population,
     get_method,
     get_model,
     method_names,
+    model_names,
 )
-from covshift.methods.check import check_method, toy_sample
+from covshift.methods.check import check_method, shifted_sample
+from covshift.methods.engine.losses import loss_for
 
 GOLDEN = Path(__file__).with_name("golden.json")
+CASES = [("linear", 0), ("linear", 3), ("mlp", 2), ("trees", 0), ("image", 2)]
+# These tune themselves or call another library, so rounding steers their fits too much to pin.
+UNPINNED = {"blanket", "stack", "catboost"}
+
+
+def method_of(name):
+    if name == "catboost":
+        pytest.importorskip("catboost")
+    return get_method(name)
 
 
 @pytest.mark.parametrize("name", method_names())
 def test_method_passes_the_check(name):
-    assert [finding for finding in check_method(get_method(name)) if not finding.passed] == []
+    assert [finding for finding in check_method(method_of(name)) if not finding.passed] == []
 
 
 def outputs(name):
     values = []
-    for model, n_classes in [("linear", 0), ("linear", 3), ("mlp", 2)]:
-        method, sample = get_method(name), toy_sample(n_classes)
-        if not method.on(get_model(model)).why_skipped(n_classes, 3):
-            method.set_params(steps=30, **({"rounds": 1} if hasattr(method, "rounds") else {}))
-            (fit,) = fit_population([Member(method, sample, 1000)], model)
+    for model, n_classes in CASES:
+        sample, image = shifted_sample(n_classes), model == "image"
+        if image:
+            sample = replace(sample, x=sample.x.clip(1) - 1, image=True)
+        method = get_method(name).on(get_model("mlp" if image else model))
+        if not method.why_skipped(n_classes, 3, image, has_target=True):
+            method.set_params(steps=5 if image else 30, batch_size=64)
+            method.set_params(**({"rounds": 1} if hasattr(method, "rounds") else {}))
+            (fit,) = fit_population([Member(method, sample, 1000)])
             values += fit.predict(sample.x[:3]).reshape(3, -1)[:, 0].round(4).tolist()
     return values
 
 
-@pytest.mark.parametrize("name", json.loads(GOLDEN.read_text()))
-def test_results_change_only_with_the_fingerprint(name):
+def defaults(name):
+    """A model's default settings and schedules, which the short fits above override."""
+    model, values = get_model(name), []
+    for rows, image in [(100, False), (10_000, False), (100_000, False), (100, True)]:
+        sample = Sample(np.zeros((rows, 1)), np.zeros(rows), image=image)
+        values += astuple(model.schedule(Population([sample], [0], 1, loss_for(0))))
+    return [np.log10(1e-9 + value).round(4) for value in values]
+
+
+SUBJECTS = [name for name in method_names() if name not in UNPINNED] + model_names()
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_results_change_only_with_the_fingerprint(name, monkeypatch):
     """After raising ENGINE_VERSION or editing a method, run this with COVSHIFT_GOLDEN=update."""
-    golden = json.loads(GOLDEN.read_text())
-    stamp, values = fingerprint(get_method(name)), outputs(name)
-    if os.environ.get("COVSHIFT_GOLDEN") == "update" and golden[name][0] != stamp:
+    monkeypatch.setattr("covshift.methods.engine.shortcuts.has_bfloat16", lambda: False)
+    golden, is_model = json.loads(GOLDEN.read_text()), name in model_names()
+    method, model = ("erm", name) if is_model else (name, "trees")
+    stamp = fingerprint(get_method(method).on(get_model(model)))
+    values = defaults(name) if is_model else outputs(name)
+    if os.environ.get("COVSHIFT_GOLDEN") == "update" and golden.get(name, [""])[0] != stamp:
         golden[name] = [stamp, *values]
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in golden.items())
         GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    if name not in golden:
+        pytest.skip("a new method; COVSHIFT_GOLDEN=update pins it")
     assert golden[name][0] == stamp, "run this test with COVSHIFT_GOLDEN=update"
     np.testing.assert_allclose(values, golden[name][1:], atol=5e-3, err_msg="raise ENGINE_VERSION")

@@ -28,12 +28,21 @@ def test_a_fingerprint_follows_code_and_ignores_prose(tmp_path):
     assert fingerprint(load(tmp_path, PLUG_IN.replace("2 *", "3 *"))) != original
 
 
-def test_a_fingerprint_covers_the_baselines_that_a_method_builds_on(monkeypatch):
-    read = []
-    code = registry._code
-    monkeypatch.setattr(registry, "_code", lambda m, c: read.append(m.__name__) or code(m, c))
-    registry._fingerprint.__wrapped__(type(get_method("svi")))
-    assert sorted(read) == ["covshift.baselines.dwr", "covshift.baselines.svi"]
+@pytest.mark.parametrize(
+    ("name", "constant"),
+    [
+        ("svi", "baselines.dwr.SCHEDULE"),
+        ("rsw-mip", "methods.rsw.gated.FULL_BATCH_ROWS"),
+        ("rsw-irm", "methods.rsw.weightings.GAIN"),
+        ("hrm", "methods.rsw.gated.FULL_BATCH_ROWS"),
+        ("blanket", "methods.blanket.committee.TIE"),
+    ],
+)
+def test_a_fingerprint_covers_the_code_that_a_method_builds_on(name, constant, monkeypatch):
+    before = [fingerprint(get_method(each)) for each in (name, "erm")]
+    monkeypatch.setattr(f"covshift.{constant}", 12345)
+    assert fingerprint(get_method(name)) != before[0]
+    assert fingerprint(get_method("erm")) == before[1]
 
 
 def test_a_file_with_one_method_needs_no_class_name(tmp_path):
@@ -66,6 +75,11 @@ class Inert(Method):
     strength: Tuned = tune(1.0, LogUniform(0.1, 10))
 
 
+class Misspelt(Method):
+    def objectve(self, step):
+        return step.risks.amax(-1)
+
+
 class Unseeded(Method):
     def weights(self, population):
         return population.weight.clone().uniform_()
@@ -82,6 +96,7 @@ class Leaky(Method):
     ("method", "fault"),
     [
         (Inert, "strength has an effect"),
+        (Misspelt, "differs from ERM"),
         (Unseeded, "repeats itself"),
         (Leaky, "ignores its companions"),
     ],
@@ -89,3 +104,8 @@ class Leaky(Method):
 def test_check_finds_faults(method, fault):
     failed = {finding.name for finding in check_method(method(steps=130)) if not finding.passed}
     assert f"linear regression: {fault}" in failed
+
+
+def test_check_names_the_line_that_raised(tmp_path):
+    findings = check_method(load(tmp_path, PLUG_IN.replace("step.risk", "step.rsik")))
+    assert "'rsik' (my é file.py, line 8)" in findings[1].detail

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from covshift.methods import Member, Method, Sample
+from covshift.methods import MLP, Member, Method, Sample
 from covshift.methods.blanket.blend import best_share, blended
 from covshift.methods.blanket.network import Network, with_constant
 from covshift.methods.blanket.problem import Problem
@@ -88,7 +88,7 @@ def test_the_wide_network_mends_a_poor_committee_and_leaves_a_good_one_alone():
     def poor(x):
         return np.ones(len(x))
 
-    erm = Member(Method(steps=200), Sample(x, good(x)))
+    erm = Member(Method(steps=200).on(MLP()), Sample(x, good(x)))
     kept, mended = (blended(c, c(x), np.arange(200), selected, erm, "cpu") for c in (good, poor))
     assert kept is good
     assert np.mean((mended(x) - good(x)) ** 2) < 0.01
