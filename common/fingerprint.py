@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from covshift.common.plugins import is_users_file
@@ -25,6 +25,12 @@ FOLLOWED = (
     "covshift.baselines.",
     *(f"covshift.methods.{name}." for name in ("rsw", "blanket", "stack", "models.trees")),
 )
+_WRAPPERS = {
+    partial: ("func", "args", "keywords"),
+    MethodType: ("__func__", "__self__"),
+    property: ("fget",),
+    cached_property: ("func",),
+}
 _PLAIN = (str, bytes, int, float, complex, range, type(None))
 
 
@@ -75,12 +81,9 @@ class _Walk:
         return self.instance(value)
 
     def instance(self, value: Any) -> object:
-        for wrapped in (("func", "args", "keywords"), ("__func__", "__self__"), ("fget",)):
-            if isinstance(value, partial | property) or inspect.ismethod(value):  # noqa: SIM102
-                if hasattr(value, wrapped[0]):
-                    return [self.describe(getattr(value, name)) for name in wrapped]
-        if isinstance(value, cached_property):
-            return self.describe(value.func)
+        for wrapper, parts in _WRAPPERS.items():
+            if isinstance(value, wrapper):
+                return [self.describe(getattr(value, name)) for name in parts]
         if hasattr(value, "__wrapped__"):  # a static or class method, or a cached function
             return self.describe(value.__wrapped__)
         kind = self.describe(type(value))
@@ -125,21 +128,27 @@ class _Walk:
     def function(self, function: FunctionType) -> object:
         """The user's code is read as loaded, since its file may have been edited since."""
         steps = list(_instructions(function.__code__))
-        names = sorted({argument for _, argument in steps if isinstance(argument, str)})
-        used = [function.__globals__[name] for name in names if name in function.__globals__]
-        used += _imports(steps, function.__globals__.get("__package__"))
-        used += [cell.cell_contents for cell in function.__closure__ or ()]
-        code = [(name, self.describe(arg)) for name, arg in steps if name != "IMPORT_NAME"]
+        names = list(dict.fromkeys(arg for _, arg in steps if isinstance(arg, str)))
+        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        used |= _imports(steps, function.__globals__.get("__package__"))
+        modules = {name for name, value in used.items() if isinstance(value, ModuleType)}
+        code = [
+            (step, "module" if isinstance(arg, str) and arg in modules else self.describe(arg))
+            for step, arg in steps
+        ]
+        values = [*used.values(), *(cell.cell_contents for cell in function.__closure__ or ())]
         defaults = function.__defaults__, function.__kwdefaults__
-        return code, self.describe(defaults), [self.reached(value, names) for value in used]
+        return code, self.describe(defaults), [self.reached(value, names) for value in values]
 
     def reached(self, value: object, names: list[str]) -> object:
         """A value that code uses. Of a module, only the members that the code names count."""
         if not isinstance(value, ModuleType):
             return self.describe(value)
         package = value.__name__.partition(".")[0]
-        if not (_is_users(value.__name__) or package in self.packages):
-            return package
+        if not (
+            _is_users(value.__name__) or _is_followed(value.__name__) or package in self.packages
+        ):
+            return value.__name__ if package != "covshift" else package
         members = [name for name in names if name in vars(value)]
         rest = [name for name in names if not isinstance(vars(value).get(name), ModuleType)]
         return [self.reached(vars(value)[name], rest) for name in members]
@@ -171,14 +180,16 @@ def _instructions(code: CodeType) -> Iterator[tuple[str, object]]:
             yield step.opname, step.argval
 
 
-def _imports(steps: list[tuple[str, Any]], package: str | None) -> Iterator[ModuleType]:
+def _imports(steps: list[tuple[str, Any]], package: str | None) -> dict[str, ModuleType]:
     """The user's own modules that a function imports as it runs."""
+    modules = {}
     for index, (name, module) in enumerate(steps):
         if name == "IMPORT_NAME":
             full = resolve_name("." * steps[index - 2][1] + module, package)
             found = find_spec(full.partition(".")[0])
             if found and found.has_location and is_users_file(found.origin or ""):
-                yield import_module(full)
+                modules[module] = import_module(full)
+    return modules
 
 
 @cache

@@ -4,6 +4,7 @@ A file is imported as a submodule of this module, under a name that spells out i
 pickle of one of its classes finds the file again in a new process.
 """
 
+import ast
 import inspect
 import os
 import pkgutil
@@ -11,7 +12,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.metadata import entry_points
@@ -136,7 +137,7 @@ def _text(module: ModuleType) -> bytes:
 
 def _forget(modules: Iterable[ModuleType]) -> None:
     for module in modules:
-        if sys.modules.get(module.__name__) is module:
+        if getattr(sys.modules.get(module.__name__), "__file__", None) == module.__file__:
             del sys.modules[module.__name__]
 
 
@@ -155,6 +156,17 @@ def _importing_from(folder: Path) -> Iterator[None]:
             sys.path.append(str(folder))
 
 
+def _import_siblings(path: Path) -> None:
+    """Import now the files beside `path` that its functions would import later, to watch them."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in [node.module] if isinstance(node, ast.ImportFrom) and node.module else names:
+            sibling = path.parent.joinpath(*name.split(".")).with_suffix(".py")
+            if name not in sys.modules and sibling.is_file():
+                with suppress(ImportError):  # it may never be needed
+                    import_module(name)
+
+
 class _FileLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         path = Path(self.path)
@@ -164,6 +176,7 @@ class _FileLoader(SourceFileLoader):
         before = set(sys.modules)
         with _importing_from(path.parent):
             exec(self.source_to_code(path.read_bytes(), self.path), vars(module))
+            _import_siblings(path)
         new = [sys.modules[name] for name in set(sys.modules) - before]
         files = {one: vars(one).get("__file__") or "" for one in new if inspect.ismodule(one)}
         helpers = [

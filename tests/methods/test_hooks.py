@@ -55,11 +55,11 @@ def test_linear_rsws_objective_has_its_hand_written_gradient(penalty, n_classes,
     gates = Gates(torch.tensor([[[[-0.05, 0.2, 0.5, 0.9, 1.6]]]]), torch.tensor([[[[0.2]]]]))
     network = replace(Network.random(population, (5, population.n_outputs)), gates=gates)
     network = network.trainable(population)
-    by_hand, by_autograd = (
+    by_autograd, by_hand = (
         gradients(
             method, kind(network, Feed(population, None, method.environments(population), 120))
         )
-        for gradients in (RSW.gradients, Method.gradients)
+        for gradients in (Method.gradients, RSW.gradients)
     )
     torch.testing.assert_close(list(by_hand), list(by_autograd), rtol=1e-3, atol=1e-4)
 

@@ -118,7 +118,7 @@ def test_an_estimator_without_weights_gets_rows_in_proportion_to_them():
 
 
 def test_an_objective_on_an_estimator_is_refused_with_the_reason():
-    with pytest.raises(ValueError, match="vrex needs an objective.*ExtraTreesRegressor"):
+    with pytest.raises(ValueError, match=r"vrex needs an objective.*ExtraTreesRegressor"):
         ShiftRegressor("vrex", ExtraTreesRegressor()).fit(TOY.x, TOY.y, envs=TOY.envs)
 
 

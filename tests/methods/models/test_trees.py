@@ -54,7 +54,8 @@ def test_the_plain_risk_as_a_custom_objective_is_erm(n_classes, weighted):
     sample = toy_sample(n_classes, rows=300)
     if weighted:
         sample = replace(sample, weight=np.random.default_rng(1000).uniform(0.5, 2, 300))
-    ours, native = (predictions(method, sample, Trees(steps=15)) for method in (PlainRisk, "erm"))
+    trees = Trees(steps=15, random_splits=False, column_share=1.0)
+    ours, native = (predictions(method, sample, trees) for method in (PlainRisk, "erm"))
     np.testing.assert_allclose(ours, native, atol=1e-4)
 
 
@@ -130,6 +131,6 @@ def test_trees_on_no_varying_column_predict_the_mean(n_classes):
 
 def test_a_missing_lightgbm_costs_only_the_trees(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(OSError, match="trees need LightGBM.*libomp"):
+    with pytest.raises(OSError, match=r"trees need LightGBM.*libomp"):
         predictions("erm", toy_sample(0))
     assert np.isfinite(predictions("erm", toy_sample(0), "linear")).all()
