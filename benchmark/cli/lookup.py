@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.cli.console import INCOMPLETE, say
-from covshift.benchmark.suites.catalogue import bundled_suites
 from covshift.common import plugins
 from covshift.common.checks import Finding
 from covshift.common.messages import choose

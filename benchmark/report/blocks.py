@@ -15,13 +15,13 @@ from dataclasses import dataclass, replace
 
 from covshift.benchmark.analysis.contests import is_control, named
 from covshift.benchmark.analysis.line import STATISTICS, Line
+from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.report import details, ranking
 from covshift.benchmark.report.document import Section, Table
 from covshift.benchmark.report.formats import format_sections
 from covshift.benchmark.report.layout import Keep
 from covshift.benchmark.report.output import Report
 from covshift.benchmark.report.scores import PAPER, side_by_side
-from covshift.benchmark.suites.catalogue import bundled_suites
 from covshift.common.messages import choose
 
 _OPENING = re.compile(r"^<!-- covshift:", re.MULTILINE)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from covshift.benchmark.analysis.selection import RULES
+from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.report.charts import FIGURES
-from covshift.benchmark.suites.catalogue import bundled_suites
 from covshift.benchmark.suites.schema import (
     BudgetTable,
     EntryTable,

@@ -110,7 +110,7 @@ class _Booster:
             self.categories.inputs(sample.x),
             sample.y if sample.n_classes else sample.targets[0],
             weight=sample.share * len(sample.y) if plain and sample.weight is not None else None,
-            init_score=np.tile(self.start, (len(sample.y), 1)),
+            init_score=np.repeat(self.start, len(sample.y)),
             categorical_feature=self.categories.positions,
             params=params,
         )

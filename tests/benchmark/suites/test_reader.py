@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from covshift.benchmark.suites.catalogue import bundled_suites
+from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.suites.reader import Overrides, load_suite
 from covshift.benchmark.sweep.plan import make_plan
 from covshift.benchmark.sweep.runner import run_suite
