@@ -13,6 +13,7 @@ from covshift.datasets.outliers import plausible_limits, without_far_tails
 
 CYCLES = {"day": 1.0, "week": 7.0, "year": 365.2425}  # lengths in days
 UNCLIPPED = 3.0  # standard deviations that are never clipped, however narrow the fitted range
+MANY_WILD = 10  # cells; fewer could teach a model nothing of what they stand for
 CLIP_ROOM = 3.0  # standard deviations that a clipped value can lie beyond the unclipped range
 
 
@@ -68,7 +69,7 @@ class NumberCoding:
             for cycle, days in CYCLES.items()
             if column.dtype.kind == "M" and high - low >= days and np.ptp(seen % days) > 1e-6
         )
-        has_missing = len(seen) < len(values)
+        has_missing = bool(np.isnan(values).any()) or len(values) - len(seen) >= MANY_WILD
         return cls(
             float(median), float(centre), float(scale), cycles, has_missing, plausible, unclipped
         )

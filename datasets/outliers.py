@@ -6,10 +6,10 @@ WILD_GAP = 50  # in ranges of the values before the gap
 TAIL_LENGTH = 20  # in ranges of the central values
 
 
-def plausible_limits(values: np.ndarray) -> tuple[float, float]:
+def plausible_limits(values: np.ndarray, gap: float = WILD_GAP) -> tuple[float, float]:
     """The limits beyond which a value is wild: a typing error, or a code such as 9999999.
 
-    Walking outwards from the centre, the wild values start at the first gap that is `WILD_GAP`
+    Walking outwards from the centre, the wild values start at the first gap that is `gap`
     times as wide as all that lies behind. A long tail has no such gap. NaN is ignored.
     """
     values = values[np.isfinite(values)]
@@ -17,9 +17,9 @@ def plausible_limits(values: np.ndarray) -> tuple[float, float]:
     if len(distinct) < 2:
         return -np.inf, np.inf
     low, high = _central_range(values, distinct)
-    high = _before_gap(distinct[distinct >= high], low)
-    low = -_before_gap(-distinct[distinct <= low][::-1], -high)
-    return low - WILD_GAP * (high - low), high + WILD_GAP * (high - low)
+    high = _before_gap(distinct[distinct >= high], low, gap)
+    low = -_before_gap(-distinct[distinct <= low][::-1], -high, gap)
+    return low - gap * (high - low), high + gap * (high - low)
 
 
 def without_far_tails(values: np.ndarray) -> np.ndarray:
@@ -42,6 +42,6 @@ def _central_range(values: np.ndarray, distinct: np.ndarray) -> tuple[float, flo
     return float(low), float(high)
 
 
-def _before_gap(rising: np.ndarray, origin: float) -> float:
-    gaps = np.diff(rising, append=np.inf)
-    return float(rising[np.argmax(gaps >= WILD_GAP * (rising - origin))])
+def _before_gap(rising: np.ndarray, origin: float, gap: float) -> float:
+    steps = np.diff(rising, append=np.inf)
+    return float(rising[np.argmax(steps >= gap * (rising - origin))])

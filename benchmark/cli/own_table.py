@@ -1,8 +1,11 @@
 """The commands for a user's own table."""
 
-import re
+import os
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,14 +24,23 @@ Decimal = Annotated[str | None, _option("C", "The decimal mark: a point or a com
 DateOrder = Annotated[str | None, _option("ORDER", "dmy, mdy or ymd.")]
 Encoding = Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")]
 Sheet = Annotated[str | None, _option("NAME", "The workbook's sheet.")]
+NoHeader = Annotated[bool, Option("--no-header", help="The first row is data, not names.")]
 Names = list[str] | None
+ColumnNames = Annotated[Names, _option("A,B", "The columns' names, for a file that has none.")]
 
 
 def compare(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV, TSV, Parquet or xlsx.")],
     target: Annotated[str, _option("COL", "The column to predict.")],
     env: Annotated[str | None, _option("COL", "The environments; by default, the files.")] = None,
-    train: Annotated[Names, _option("A,B", "Train on these; by default hold out in turn.")] = None,
+    train: Annotated[Names, _option("A,B", "Train on these, or on a range A..B.")] = None,
+    holdout: Annotated[
+        str | None, _option("WAY", "forward (the default for dates and years) or each.")
+    ] = None,
+    group: Annotated[str | None, _option("COL", "Keep each subject's rows together.")] = None,
+    weight: Annotated[str | None, _option("COL", "How much each row counts.")] = None,
+    aim: Annotated[str, _option("AIM", "Recommend by the mean or the worst environment.")] = "mean",
+    use: Annotated[str | None, _option("METHOD[:MODEL]", "Predict with this, best or not.")] = None,
     drop: Annotated[Names, _option("A,B", "Leave these columns out.")] = None,
     keep: Annotated[Names, _option("A,B", "Use these columns, whatever they look like.")] = None,
     categorical: Annotated[Names, _option("A,B", "Read these columns as labels.")] = None,
@@ -37,7 +49,7 @@ def compare(
     periods: Annotated[int | None, _option("N", "Cut --env into so many periods.")] = None,
     folds: Annotated[int | None, _option("N", "Hold out in at most so many folds.")] = None,
     metric: Annotated[
-        str | None, _option("NAME", "rmse, mse; accuracy, balanced_accuracy, auc, log_loss.")
+        str | None, _option("NAME", "rmse, mse; log_loss, accuracy, balanced_accuracy, auc.")
     ] = None,
     max_rows: Annotated[int | None, _option("N", "Compare on a sample of so many rows.")] = None,
     select: Annotated[str, _option("RULE", "validation or robust.")] = "validation",
@@ -46,6 +58,8 @@ def compare(
     date_order: DateOrder = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    no_header: NoHeader = False,
+    names: ColumnNames = None,
     methods: options.Methods = None,
     models: options.Models = None,
     seeds: options.Seeds = None,
@@ -60,61 +74,85 @@ def compare(
 ) -> None:
     """Find which method to use on your own table, and what shifted."""
     arguments = dict(locals())
-    from covshift.benchmark.comparison.contest import Budget, make_contest
-    from covshift.benchmark.comparison.workflow import Comparison
-    from covshift.benchmark.report.formats import format_sections
+    from covshift.benchmark.comparison.destinations import default_folder
+    from covshift.benchmark.comparison.experiment import Request, make_experiment
+    from covshift.benchmark.comparison.workflow import run_experiment
     from covshift.benchmark.suites.own_table import KEYS
     from covshift.benchmark.sweep.runner import Resources, estimate
 
     resources = Resources(jobs, device, cluster, time_limit)
-    budget = Budget(methods, models, seeds, first_seed, trials, select)
-    contest = make_contest(files, budget, {key: arguments[key] for key in KEYS & arguments.keys()})
-    say(contest.describe())
-    out = out or Path("runs", _folder_name(f"{files[0].stem} {contest.suite.title}"))
+    request = Request(**{field.name: arguments[field.name] for field in fields(Request)})
+    with _prints_to_stderr():
+        experiment = make_experiment(files, request, {key: arguments[key] for key in KEYS})
+    say(experiment.describe())
+    out = out or default_folder(files, experiment.title, sheet)
     if dry_run:
-        print(estimate(contest.suite, out, resources))
+        print(estimate(experiment.suite, out, resources))
         return
-    comparison = Comparison.train(contest, out, resources)
-    for section in comparison.sections():
-        print(format_sections([section], "text"), flush=True)
-    comparison.save(out)
+    with _prints_to_stderr():
+        result = run_experiment(experiment, out, resources)
+    print(result.findings(), flush=True)
     say(f"The boxplot and every table are in {out / 'report' / 'report.html'}")
     say(f"To apply the verdict: covshift predict {shlex.quote(str(out))} NEW_FILE")
-    finish(comparison.results.run)
+    finish(result.run)
 
 
 def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder that compare wrote.")],
     file: Annotated[Path, Argument(metavar="FILE", help="New rows; they need only the features.")],
-    out: Annotated[Path | None, _option("FILE.csv", "By default, standard output.")] = None,
+    out: Annotated[
+        Path | None, _option("FILE", ".csv, .tsv, .parquet or .xlsx; by default, standard output.")
+    ] = None,
+    keep: Annotated[Names, _option("A,B", "Copy these columns, such as an id, along.")] = None,
     separator: Separator = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    no_header: NoHeader = False,
+    names: ColumnNames = None,
     device: options.Device = "cpu",
 ) -> None:
     """Apply compare's chosen method, trained on all labelled rows, to new rows."""
-    from covshift.benchmark.comparison.choice import Choice, predictions
+    from covshift.benchmark.comparison.destinations import check_not_data, check_output
+    from covshift.benchmark.comparison.predict import describe_wild_cells, predictions, writer_for
+    from covshift.benchmark.comparison.recipe import Recipe
     from covshift.benchmark.report.formats import to_csv
-    from covshift.common.messages import one_line
+    from covshift.common.messages import counted, one_line
     from covshift.datasets.table import Format
 
-    if out and out.exists() and out.samefile(file):
-        raise ValueError(f"--out would overwrite the input, {file}")
-    if out and (out.is_dir() or not out.parent.is_dir()):
-        raise ValueError(f"--out must be a file in a folder that exists, not {out}")
-    choice = Choice.load(folder)
-    rows = choice.schema.read(file, Format(separator, decimal, date_order, encoding, sheet))
-    training = f"Training {choice.method} on {len(choice.data.y):,} rows."
-    say("\n".join(map(one_line, [*rows.notes, training])))
-    text = to_csv(predictions(choice.fit(device), rows.features, choice.schema.target))
     if out:
-        out.write_text(text, "utf-8")
-        say(f"Wrote {len(rows.features):,} predictions to {out}")
+        check_output(out, file, folder)
+        write = writer_for(out)
+    format = Format(separator, decimal, date_order, encoding, sheet, no_header, names or ())
+    with _prints_to_stderr():
+        recipe = Recipe.load(folder)
+        rows = recipe.schema.read(file, format, keep or ())
+        if out:
+            check_not_data(out, recipe, list(rows.kept))
+        training = f"Training {recipe.method} on {len(recipe.data.y):,} rows."
+        say("\n".join(map(one_line, [*rows.notes, training])))
+        pipeline = recipe.fit(device)
+        answers = predictions(pipeline, rows, recipe.schema.target)
+    for note in describe_wild_cells(pipeline, rows.features):
+        say(one_line(note))
+    if out:
+        write(answers)
+        say(f"Wrote {counted(len(answers), 'prediction')} to {out}")
     else:
-        sys.stdout.write(text)
+        sys.stdout.write(to_csv(answers, digits=None))
 
 
-def _folder_name(title: str) -> str:
-    return "-".join(re.findall(r"\w+", title.lower()))[:60]
+@contextmanager
+def _prints_to_stderr() -> Iterator[None]:
+    """Keep what a plug-in prints, from Python or from a library or program, out of the results."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -10,21 +10,51 @@ inputs that both share. Then
 The paper weights rows by a classifier pi(x) of P against Q. We estimate the same term as the slope
 of loss - E[loss | x] on [row is from Q] - pi(x), both cross-fitted. An error in either model then
 matters only through its product with the other's, so a rough classifier invents no P(y | x) shift.
+In the sum p + q, each side counts by its rows, up to `MAX_IMBALANCE` times the other's.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+import pandas as pd
+from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from covshift.common.seeds import stream
+
 MIN_OVERLAP = 0.1
-MAX_ROWS = 5000  # of each side, for the two models
-TREES = {"max_iter": 50, "learning_rate": 0.12, "max_leaf_nodes": 8, "max_bins": 63}
+MAX_ROWS = 3000  # of each side, for the two models
+MAX_IMBALANCE = 2
+TREE_COLUMNS = 12
+TREES = {"max_iter": 20, "learning_rate": 0.25, "max_leaf_nodes": 8, "max_bins": 63}
+
+
+class RowLosses(NamedTuple):
+    """Rows of one distribution, none of which the model was trained on."""
+
+    x: np.ndarray  # [row, column]
+    loss: np.ndarray
+    weight: np.ndarray
+    blocks: np.ndarray  # equal for rows that depend on each other
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.loss, weights=self.weight))
+
+    @property
+    def influence(self) -> np.ndarray:
+        """Each row's part in the error of `mean`."""
+        return self.weight * (self.loss - self.mean) / self.weight.sum()
+
+    @property
+    def independent_rows(self) -> int:
+        return len(np.unique(self.blocks))
 
 
 @dataclass(frozen=True)
-class Part:
+class Term:
     value: float
     error: float
 
@@ -34,76 +64,101 @@ class Part:
         return self.value > 2 * self.error
 
 
-UNKNOWN = Part(np.nan, np.nan)
+UNKNOWN = Term(np.nan, np.nan)
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    rise: Part
     overlap: float  # 1 where P and Q have the same inputs, 0 where they share none
-    covariate: Part = UNKNOWN
-    conditional: Part = UNKNOWN
+    covariate: Term = UNKNOWN
+    conditional: Term = UNKNOWN
 
     @property
     def reading(self) -> str:
-        if not self.rise.clear:
-            return "no clear rise"
+        third = (self.covariate.value + self.conditional.value) / 3
         if self.overlap < MIN_OVERLAP:
             return "new inputs"
-        if self.covariate.clear and self.conditional.value < self.rise.value / 3:
+        if self.covariate.clear and self.conditional.value < third:
             return "P(x)"
-        if self.conditional.clear and self.covariate.value < self.rise.value / 3:
+        if self.conditional.clear and self.covariate.value < third:
             return "P(y|x)"
         return "both" if self.covariate.clear and self.conditional.clear else "unclear"
 
 
-def decompose(
-    x_p: np.ndarray, loss_p: np.ndarray, x_q: np.ndarray, loss_q: np.ndarray
-) -> Decomposition:
-    """Decompose from shuffled rows of P and Q, neither of which the model was trained on."""
-    rise = Part(
-        loss_q.mean() - loss_p.mean(),
-        np.sqrt(loss_p.var(ddof=1) / len(loss_p) + loss_q.var(ddof=1) / len(loss_q)),
-    )
-    sizes = np.minimum([len(x_p), len(x_q)], MAX_ROWS)
-    x = np.concatenate([x_p[:MAX_ROWS], x_q[:MAX_ROWS]]).astype(float)
-    x = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1)  # Q may lie far outside P's scale
-    loss = np.concatenate([loss_p[:MAX_ROWS], loss_q[:MAX_ROWS]]).astype(float)
-    in_q = np.repeat([0, 1], sizes)
-    weight = (len(x) / (2 * sizes))[in_q]  # so that P and Q count equally
+def chance_of_rise(p: RowLosses, q: RowLosses) -> float:
+    """The one-sided p-value of the rise in loss from `p` to `q`.
 
-    classifiers = (
-        LogisticRegression(C=0.1, tol=1e-3, max_iter=500),
-        HistGradientBoostingClassifier(**TREES),
+    Losses are skewed, so a small side that lacks its large losses seems both low and certain. A
+    variance pooled over both sides is not misled by that, and the larger of the two is used.
+    """
+    counts = np.array([p.independent_rows, q.independent_rows])
+    variances = np.array([_variance(side.influence, side.blocks) for side in (p, q)])
+    pooled = np.average(variances * counts, weights=counts) * (1 / counts).sum()
+    if not pooled:
+        return 0.0 if q.mean > p.mean else 1.0
+    error = np.sqrt(max(variances.sum(), pooled))
+    return float(stats.t.sf((q.mean - p.mean) / error, counts.sum() - 2))
+
+
+def decompose(p: RowLosses, q: RowLosses) -> Decomposition:
+    sides, rng = (p, q), stream(0, "decomposition")
+    limit = min(MAX_ROWS, MAX_IMBALANCE * min(len(p.loss), len(q.loss)))
+    drawn = [rng.permutation(len(side.loss))[:limit] for side in sides]
+    x, loss, weight, blocks = (
+        np.concatenate([values[rows] for values, rows in zip(field, drawn, strict=True)])
+        for field in zip(*sides, strict=True)
     )
-    side = _residuals(classifiers, x, in_q, weight)
-    overlap = min(1.0, 4 * np.average(side**2, weights=weight))
+    x = x.astype(float)
+    x = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1)
+    in_q = np.repeat([0.0, 1.0], [len(rows) for rows in drawn])
+    odd = pd.factorize(blocks)[0] % 2 == 1
+
+    side = _residuals(LogisticRegression(C=0.1, tol=1e-3, max_iter=500), x, in_q, odd)
+    overlap = min(1.0, float(np.mean(side**2) / in_q.var()))
     if overlap < MIN_OVERLAP:
-        return Decomposition(rise, overlap)
-    excess = _residuals((Ridge(100), HistGradientBoostingRegressor(**TREES)), x, loss, weight)
+        return Decomposition(overlap)
+    excess = _residuals(Ridge(100), x, loss, odd)
     spread = np.sum(weight * side**2)
     slope = np.sum(weight * side * excess) / spread
 
     # Each row's influence on the two estimates gives their errors, and that of their difference.
     on_slope = weight * side * (excess - slope * side) / spread
-    totals = np.array([-len(loss_p), len(loss_q)])
-    on_rise = (loss - np.array([loss_p.mean(), loss_q.mean()])[in_q]) / totals[in_q]
-    variance = np.sum(on_slope**2)
-    rest = max(0.0, rise.error**2 + variance - 2 * np.sum(on_slope * on_rise))
-    covariate = Part(rise.value - slope, np.sqrt(rest))
-    return Decomposition(rise, overlap, covariate, Part(slope, np.sqrt(variance)))
+    on_rest = np.concatenate([-p.influence, q.influence, -on_slope])
+    rest_error = np.sqrt(_variance(on_rest, np.concatenate([p.blocks, q.blocks, blocks])))
+    covariate = Term(q.mean - p.mean - slope, rest_error)
+    return Decomposition(overlap, covariate, Term(slope, np.sqrt(_variance(on_slope, blocks))))
 
 
-def _residuals(models: tuple, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Cross-fitted residuals of the best of the models, their average, and a constant."""
-    guesses = np.empty((len(models), len(y)))
-    odd = np.arange(len(y)) % 2 == 1
-    for guess, model in zip(guesses, models, strict=True):
-        for fit in (odd, ~odd):
-            model.fit(x[fit], y[fit], sample_weight=weight[fit])
-            is_classifier = hasattr(model, "predict_proba")
-            guess[~fit] = (
-                model.predict_proba(x[~fit])[:, 1] if is_classifier else model.predict(x[~fit])
-            )
-    candidates = [*guesses, guesses.mean(axis=0), np.average(y, weights=weight)]
-    return min((y - guess for guess in candidates), key=lambda rest: weight @ rest**2)
+def _variance(influence: np.ndarray, blocks: np.ndarray) -> float:
+    totals = np.bincount(pd.factorize(blocks)[0], influence)
+    return float(len(totals) * totals.var(ddof=1))
+
+
+def _residuals(
+    linear: LogisticRegression | Ridge, x: np.ndarray, y: np.ndarray, odd: np.ndarray
+) -> np.ndarray:
+    """Cross-fitted residuals of the best of a linear model, trees, their average and a constant."""
+    guesses = np.empty((2, len(y)))
+    for fitted in (odd, ~odd):
+        linear.fit(x[fitted], y[fitted])
+        if hasattr(linear, "predict_proba"):
+            guesses[0, ~fitted] = linear.predict_proba(x[~fitted])[:, 1]
+        else:
+            guesses[0, ~fitted] = linear.predict(x[~fitted])
+        # The trees get no weights, which would make binning slow, and only the telling columns.
+        few = x[:, _telling_columns(x[fitted], y[fitted])]
+        leaf = int(np.clip(fitted.sum() // 8, 5, 20))
+        trees = HistGradientBoostingRegressor(**TREES, min_samples_leaf=leaf, random_state=0)
+        guesses[1, ~fitted] = trees.fit(few[fitted], y[fitted]).predict(few[~fitted])
+    candidates = [*guesses, guesses.mean(axis=0), y.mean()]
+    return min((y - guess for guess in candidates), key=lambda rest: rest @ rest)
+
+
+def _telling_columns(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The columns whose value, or whose distance from their mean, goes most with `y`."""
+    centred = x - x.mean(axis=0)
+    strength = sum(
+        np.abs((y - y.mean()) @ view) / np.maximum(view.std(axis=0), 1e-12)
+        for view in (centred, np.abs(centred))
+    )
+    return np.argsort(strength)[-TREE_COLUMNS:]

@@ -1,134 +1,131 @@
-"""What shifted in each test environment, and what that means for the methods."""
+"""What shifted in each test environment: whether ERM's loss rose, why, and which features moved."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from covshift.benchmark.comparison.decomposition import UNKNOWN, Decomposition, decompose
-from covshift.benchmark.comparison.moved import moved_features
-from covshift.benchmark.comparison.refit import HeldOut, Predicted
+from covshift.benchmark.comparison.decomposition import (
+    Decomposition,
+    RowLosses,
+    chance_of_rise,
+    decompose,
+)
+from covshift.benchmark.comparison.moved import Histograms
+from covshift.benchmark.comparison.out_of_fold import HeldOut, OutOfFold
+from covshift.benchmark.comparison.performance import blocks_of, score_rows
 from covshift.benchmark.metrics import MIN_ROWS
-from covshift.benchmark.report.document import Cell, Section, Table, decimals_for
+from covshift.benchmark.suites.own_table.folds import Folds
+from covshift.benchmark.suites.own_table.rows import TableRows
+from covshift.benchmark.sweep.scorers import row_losses
+from covshift.common.messages import counted
+from covshift.common.seeds import stream
+from covshift.datasets.coding import TableCoding
 
-MIN_VALIDATION_ROWS = 10
-SHOWN = 3
-MEANINGS = {
-    "P(x)": "the inputs moved while their relation to the target held. Covariate-shift methods "
-    "are made for this, and a more flexible model may help as well",
-    "P(y|x)": "the same inputs go with other targets. No covariate-shift method can repair that: "
-    "it takes labelled rows from there, or a feature that explains the change",
-    "both": "the inputs moved, and so did their relation to the target. Covariate-shift methods "
-    "can address the first part at most",
-    "new inputs": "the inputs lie outside the training rows, so the model extrapolates and the "
-    "rise cannot be split. If a moved feature only restates the environment, --drop it",
-    "new classes": "most of the rise is from classes that no training environment holds, which no "
-    "method can predict",
-    "unclear": "the loss rose, but its split is within the noise",
-}
+log = logging.getLogger(__name__)
+
+# The chances that a table with no shift names a rise, or a moved feature, in any environment.
+RISE_ALPHA, MOVED_ALPHA = 0.01, 0.005
+MIN_INDEPENDENT_ROWS = 5  # on each side
+MAX_SPLIT = 20  # environments; the rise in any others is named, and not split
 
 
-def diagnose(held_out: Mapping[str, HeldOut]) -> pd.DataFrame:
-    """One row per test environment. The loss is squared error, or the error rate."""
-    return pd.DataFrame([{"env": env, **_diagnose(env, held)} for env, held in held_out.items()])
+def diagnosed_metric(metric: str) -> str:
+    """The metric itself if it is an average over rows, as it must be to be split."""
+    return metric if metric in ("rmse", "mse", "accuracy") else "log_loss"
 
 
-def _diagnose(env: str, held: HeldOut) -> dict[str, object]:
-    (x_p, loss_p), (x_q, loss_q) = _inputs_and_loss(held.validation), _inputs_and_loss(held.test)
-    enough = len(loss_q) >= MIN_ROWS and len(loss_p) >= MIN_VALIDATION_ROWS
-    parts = decompose(x_p, loss_p, x_q, loss_q) if enough else Decomposition(UNKNOWN, np.nan)
-    data = held.task.data
-    train, test = data.rows_of(held.task.train_envs), data.rows_of((env,))
-    shift = parts.reading if enough else "too few rows"
-    if held.task.n_classes and parts.rise.clear:
-        unseen = np.isin(data.y[test], data.y[train], invert=True).mean()
-        shift = "new classes" if unseen > parts.rise.value / 2 else shift
+def diagnose(folds: Folds, predicted: OutOfFold) -> pd.DataFrame:
+    """One row per test environment, in the units of `diagnosed_metric`; accuracy as error rate."""
+    data, metric = folds.compared, diagnosed_metric(folds.tasks[0].metric)
+    x = TableCoding.fit(data.features, folds.tasks[0].max_categories, clip=True).apply(
+        data.features
+    )
+    histograms, envs = Histograms(data.features), len(predicted.tests)
+
+    rows, risen = {}, {}
+    for task, validation in zip(folds.tasks, predicted.validations, strict=True):
+        trained = np.flatnonzero(data.env.isin(task.train_envs))
+        before = histograms.count(_one_per_block(trained, data))
+        p = _row_losses(metric, validation, data, x)
+        validation_loss = _loss(metric, validation, data)
+        for env in task.test_envs:
+            held = predicted.tests[env]
+            q = _row_losses(metric, [held], data, x)
+            after = histograms.count(_one_per_block(held.rows, data))
+            rows[env] = {
+                "env": env,
+                "rows": len(held.rows),
+                "validation_loss": validation_loss,
+                "loss": _loss(metric, [held], data),
+                **_terms(Decomposition(np.nan), 1),
+                "shift": "no clear rise",
+                "moved": histograms.moved(before, after, MOVED_ALPHA / envs),
+            }
+            independent = min(p.independent_rows, q.independent_rows)
+            if len(held.rows) < MIN_ROWS or independent < MIN_INDEPENDENT_ROWS:
+                rows[env]["shift"] = "too few rows"
+            elif chance_of_rise(p, q) < RISE_ALPHA / envs:
+                unseen = task.n_classes > 0 and ~np.isin(data.y[held.rows], data.y[trained])
+                from_unseen = np.average(q.loss * unseen, weights=q.weight)
+                new_classes = from_unseen > (q.mean - p.mean) / 2
+                rows[env]["shift"] = "new classes" if new_classes else "not split"
+                risen[env] = p, q
+
+    split = sorted(risen, key=lambda env: -rows[env]["loss"])[:MAX_SPLIT]
+    if split:
+        log.info("Splitting the rise in loss in %s.", counted(len(split), "environment"))
+    for env in split:
+        (p, q), row = risen[env], rows[env]
+        parts = decompose(p, q)
+        # Squared errors add up, so the parts of an RMSE are their shares of its rise.
+        row |= _terms(parts, abs(row["loss"] - row["validation_loss"]) / (q.mean - p.mean))
+        if row["shift"] == "not split":
+            row["shift"] = parts.reading
+    return pd.DataFrame([rows[env] for env in predicted.tests])
+
+
+def _terms(parts: Decomposition, scale: float) -> dict[str, float]:
     return {
-        "rows": len(loss_q),
-        "validation_loss": loss_p.mean(),
-        "loss": loss_q.mean(),
-        "from_x": parts.covariate.value,
-        "from_x_se": parts.covariate.error,
-        "from_y_given_x": parts.conditional.value,
-        "from_y_given_x_se": parts.conditional.error,
+        "from_x": scale * parts.covariate.value,
+        "from_x_se": scale * parts.covariate.error,
+        "from_y_given_x": scale * parts.conditional.value,
+        "from_y_given_x_se": scale * parts.conditional.error,
         "overlap": parts.overlap,
-        "shift": shift,
-        "moved": moved_features(data.features.iloc[train], data.features.iloc[test]),
     }
 
 
-def _inputs_and_loss(predicted: Predicted) -> tuple[np.ndarray, np.ndarray]:
-    """The prediction joins the inputs: it is a function of them, and says most about the loss."""
-    guess, y = predicted.predictions, predicted.rows.y
-    if guess.ndim == 1:
-        return np.column_stack([predicted.rows.x, guess]), (guess - y) ** 2
-    return np.column_stack([predicted.rows.x, guess.max(axis=1)]), 1.0 * (guess.argmax(axis=1) != y)
+def _loss(metric: str, parts: Sequence[HeldOut], data: TableRows) -> float:
+    mean = float(np.mean([score_rows(metric, held, data)[0] for held in parts]))
+    return 1 - mean if metric == "accuracy" else mean
 
 
-def diagnosis_section(diagnosis: pd.DataFrame, model: str, classes: bool) -> Section:
-    # Squared prices would fill the table with digits.
-    power = 3 * int(np.log10(diagnosis["loss"].median() or 1) / 3)
-    unit = 10.0**power
-    decimals = decimals_for(diagnosis["loss"] / unit)
+def _row_losses(metric: str, parts: Sequence[HeldOut], data: TableRows, x: np.ndarray) -> RowLosses:
+    """Each row once, with its mean loss over the seeds that held it out.
 
-    def cell(value: float, error: float = np.nan) -> Cell:
-        return Cell.number(value / unit, decimals, error=error / unit)
-
-    losses = Table.of(
-        f"Where the {'error rate' if classes else 'squared error'} of erm ({model}) comes from"
-        + f", in units of 1e{power}" * bool(power),
-        [
-            "Environment",
-            "Rows",
-            "Validation",
-            "Here",
-            "From P(x)",
-            "From P(y|x)",
-            "Overlap",
-            "Shift",
-        ],
-        [
-            [
-                row.env,
-                Cell.number(row.rows, 0),
-                cell(row.validation_loss),
-                cell(row.loss),
-                cell(row.from_x, error=row.from_x_se),
-                cell(row.from_y_given_x, error=row.from_y_given_x_se),
-                Cell.number(row.overlap, 2),
-                row.shift,
-            ]
-            for row in diagnosis.itertuples()
-        ],
-        "The DISDE decomposition of the rise from the validation rows to each environment, with "
-        "standard errors. Overlap is 1 where the inputs are alike, and 0 where none are shared; "
-        "with almost none, the rise is not split.",
+    The prediction joins the inputs: it is a function of them, and says most about the loss.
+    """
+    losses, guesses = [], []
+    for held in parts:
+        guess, y = held.predictions, data.y[held.rows]
+        loss = guess.argmax(axis=2) != y if metric == "accuracy" else row_losses(guess, y)
+        losses.append(loss.mean(axis=0))
+        guesses.append((guess if guess.ndim == 2 else guess.max(axis=2)).mean(axis=0))
+    rows, position, times = np.unique(
+        np.concatenate([held.rows for held in parts]), return_inverse=True, return_counts=True
     )
-    moved = Table.of(
-        "Features that moved",
-        ["Environment", "Furthest first"],
-        [[row.env, _listed(row.moved)] for row in diagnosis.itertuples()],
-        "In brackets, the share of rows that would have to change for the histograms to agree.",
-    )
-    return Section("The shift", [losses, moved, *_meanings(diagnosis)])
+    loss, guess = (np.bincount(position, np.concatenate(v)) / times for v in (losses, guesses))
+    weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
+    # A regression's guesses may be in any units, and single precision must hold their differences.
+    guess = (guess - data.y.mean()) / data.y.std() if parts[0].predictions.ndim == 2 else guess
+    inputs = np.column_stack([x[rows], guess.astype(np.float32)])
+    return RowLosses(inputs, loss, weight, blocks_of(data)[rows])
 
 
-def _listed(moved: Mapping[str, float]) -> str:
-    return _first([f"{name} ({distance:.0%})" for name, distance in moved.items()]) or "none"
-
-
-def _first(names: list[str]) -> str:
-    more = f" and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
-    return ", ".join(names[:SHOWN]) + more
-
-
-def _meanings(diagnosis: pd.DataFrame) -> list[str]:
-    by_shift = diagnosis.sort_values("loss", ascending=False).groupby("shift", sort=False)["env"]
-    found = [
-        f"In {_first([repr(env) for env in envs])}, {MEANINGS[shift]}."
-        for shift, envs in by_shift
-        if shift in MEANINGS
-    ]
-    if found or (diagnosis["shift"] == "too few rows").all():
-        return found
-    return ["The loss is not clearly higher in any environment than on the validation rows."]
+def _one_per_block(rows: np.ndarray, data: TableRows) -> np.ndarray:
+    """A random row of each block, since a test of histograms needs independent rows."""
+    if data.blocks is None:
+        return rows
+    rows = stream(0, "histograms").permutation(rows)
+    return rows[np.unique(data.blocks[rows], return_index=True)[1]]

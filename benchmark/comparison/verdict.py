@@ -1,121 +1,167 @@
-"""Whether the best method beats ERM in the worst environment by more than noise.
+"""Which candidate to use, what to expect of it, and whether it clearly beats ERM."""
 
-Noise has two sources: seeds, and the luck of the test rows, which all seeds share. The best of many
-methods is also flattered by having been picked, so the one-sided level is divided among them.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from functools import cached_property
 
-import numpy as np
-from scipy import stats
-
-from covshift.benchmark.analysis.line import Line
-from covshift.benchmark.analysis.results import Results
-from covshift.benchmark.analysis.statistics import ALPHA
-from covshift.benchmark.comparison.ranking import ranking, worst_environment
-from covshift.benchmark.comparison.refit import HeldOut
-from covshift.benchmark.metrics import METRICS, large_enough
+from covshift.benchmark.comparison.lineup import BASELINE, CONSTANT, Candidate
+from covshift.benchmark.comparison.performance import COVERAGE, Performance
+from covshift.benchmark.comparison.significance import Gain, gain_over
+from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.report.document import decimals_for, figure
-from covshift.benchmark.sweep.scorers import score
 from covshift.common.messages import counted
-from covshift.common.seeds import stream
 
-RESAMPLES = 200
+WORTH_KNOWING = 0.05  # of ERM's loss: while so large a gain is possible, the question is open
+FEW_ROWS = 100
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    erm: Line  # with whichever model serves it best
-    rivals: list[Line]  # every other ranked row, the best first
-    gain: float  # of the best rival over ERM; positive is better
-    noise: float  # the gain that luck could give the best of the rivals; NaN if there is no gain
+    ranking: list[Performance]  # the best estimate first; it holds ERM
+    aim: str
+    forced: Sequence[Candidate]  # what `--use` names, of which the ranking holds one or more
+    place: Callable[[str], str]  # an environment's name in a sentence
+
+    @property
+    def best(self) -> Performance:
+        return self.ranking[0]
+
+    @property
+    def chosen(self) -> Performance:
+        """The best estimate, whether or not its lead is clear, unless `--use` names another."""
+        return next(one for one in self.ranking if one.candidate in self.forced or not self.forced)
+
+    @property
+    def erm(self) -> Performance:
+        """ERM with whichever model serves it best."""
+        return next(one for one in self.ranking if one.method == BASELINE)
+
+    @cached_property
+    def leads(self) -> dict[Performance, Gain]:
+        """The gain of the best over each of the others."""
+        return {other: self._gain(self.best, other) for other in self.ranking[1:]}
 
     @property
     def beats_erm(self) -> bool:
-        return bool(self.gain > self.noise)
+        """Whether the chosen method is clearly better than ERM with its best model."""
+        return self.chosen.method != BASELINE and self._gain(self.chosen, self.erm).clear
 
     @property
-    def chosen(self) -> Line:
-        return self.rivals[0] if self.beats_erm else self.erm
+    def too_little_evidence(self) -> bool:
+        """Whether no rival clearly beats ERM, although the rows leave room for one that does."""
+        if self.beats_erm:
+            return False
+        if self.best.independent_rows < FEW_ROWS:
+            return True
+        gains = [self._gain(one, self.erm) for one in self.ranking if one.method != BASELINE]
+        worth = WORTH_KNOWING * abs(self.erm.loss(self.aim))
+        return any(not gain.clear and gain.value + gain.margin > worth for gain in gains)
 
     def __repr__(self) -> str:
-        return " ".join([self._finding(), *self._cautions()])
+        return " ".join(self.paragraphs())
 
-    def _finding(self) -> str:
-        metric, erm, chosen = METRICS[self.erm.metric], self.erm, self.chosen
-        decimals = decimals_for([erm.averages["worst"]])
+    def paragraphs(self) -> list[str]:
+        evidence = [self._against_erm(), self._against_others(), self._caution()]
+        return [f"{self._advice()} {self._expectation()}", " ".join(filter(None, evidence))]
 
-        def worst(line: Line) -> str:
-            return f"{figure(line.averages['worst'], decimals)} (in {worst_environment(line)!r})"
+    def _gain(self, one: Performance, other: Performance) -> Gain:
+        return gain_over(one, other, self.aim, rivals=len(self.ranking) - 1)
 
-        use = f"Use {_name(chosen)}. Its worst {metric.label} is {worst(chosen)}"
-        if not self.gain > 0:
-            return f"Nothing beats ERM here. {use}."
-        gain = figure(self.gain, decimals)
-        gain += "" if metric.higher_is_better else f" ({self.gain / erm.loss():.1%})"
-        noise = (
-            f"the noise of {figure(self.noise, decimals)}, which allows for seeds, for the test "
-            f"rows' luck and for picking the best of {counted(len(self.rivals), 'rival')}"
+    def _figure(self, value: float) -> str:
+        return figure(value, decimals_for([self.chosen.mean]))
+
+    def _advice(self) -> str:
+        label = METRICS[self.best.metric].label
+        measure = f"expected {label} in a new environment"
+        if self.aim == "worst":
+            measure = f"worst-case {label}, allowing for each environment's size"
+        if self.chosen is self.best:
+            return f"Use {self.best.name}. It has the best {measure}."
+        return f"Use {self.chosen.name}, as --use asks. The best {measure} is {self.best.name}'s."
+
+    def _expectation(self) -> str:
+        chosen, label = self.chosen, METRICS[self.best.metric].label
+        mean, worst, low, high = map(self._figure, (chosen.mean, chosen.worst, *chosen.range))
+        place = self.place(chosen.worst_env)
+        if len(chosen.by_env) == 1:
+            return (
+                f"Its {label} was {mean} in {place} ({low} to {high} on other such rows). One "
+                "environment cannot show how much others will differ."
+            )
+        return (
+            f"Expect its {label} to be about {mean}, and from {low} to {high} in {COVERAGE:.0%} of "
+            f"environments like the {len(chosen.by_env)} tested. Its worst was {worst}, in {place}."
+        )
+
+    def _against_erm(self) -> str:
+        chosen, erm = self.chosen, self.erm
+        if chosen is not self.best and not self.beats_erm:
+            lead = self.leads[chosen]
+            behind = f"It is behind {self.best.name} by {self._amount(lead, chosen)}"
+            return f"{behind}, {self._noise(lead)}."
+        if chosen.method == BASELINE:
+            if self.too_little_evidence:
+                return "There is too little evidence to tell whether another method beats ERM."
+            return "Nothing beats ERM here."
+        gain = self._gain(chosen, erm)
+        ahead = int((chosen.sign * (erm.by_env - chosen.by_env) > 0).sum())
+        lead_over_erm = (
+            f"{chosen.name} is ahead of {erm.name} by {self._amount(gain, erm)}, "
+            f"{self._noise(gain)}. It is ahead in {ahead} of "
+            f"{counted(len(erm.by_env), 'environment')}."
         )
         if self.beats_erm:
-            against = f"against {worst(erm)} for {_name(erm)}"
-            return f"{use}, {against}. The gain of {gain} exceeds {noise}."
-        ahead = f"{_name(self.rivals[0])} is ahead by {gain}"
-        return f"Nothing beats ERM here. {use}; {ahead}, but that is within {noise}."
+            return f"It beats ERM: {lead_over_erm}"
+        if self.too_little_evidence:
+            return (
+                f"There is too little evidence to tell whether anything beats ERM: {lead_over_erm}"
+            )
+        return f"Nothing clearly beats ERM here: {lead_over_erm}"
 
-    def _cautions(self) -> list[str]:
+    def _amount(self, gain: Gain, other: Performance) -> str:
+        loss = other.loss(self.aim)
+        share = f" ({gain.value / loss:.1%})" if loss > 0 else ""
+        return f"{self._figure(gain.value)}{share}"
+
+    def _noise(self, gain: Gain) -> str:
+        if not gain.testable:
+            return "on too few independent rows to test"
+        side = "more than" if gain.clear else "within"
+        return f"which is {side} the {self._figure(gain.margin)} that noise could give"
+
+    def _against_others(self) -> str:
+        """ERM with one model may clearly beat ERM with another, which is a finding too."""
+        beaten = [
+            other.model
+            for other, lead in self.leads.items()
+            if other.method == self.chosen.method and lead.clear
+        ]
+        if self.chosen is not self.best or not beaten:
+            return ""
+        return (
+            f"The model matters: {self.chosen.model} is clearly better than {' and '.join(beaten)}."
+        )
+
+    def _caution(self) -> str:
         chosen = self.chosen
-        if any(line.method == "constant" and line.loss() <= chosen.loss() for line in self.rivals):
-            return [
-                "Take care: in the worst case, a constant that ignores the features is as good."
-            ]
-        if chosen.role == "control":
-            return [f"The gain comes from the model: {chosen.method} does nothing about the shift."]
-        if chosen.model != self.erm.model:
-            return ["The two use different models, so the gain may come from the model."]
-        return []
+        if chosen.method == CONSTANT:
+            return "There is no winner: no model did better than one that ignores the features."
+        constants = (one for one in self.ranking if one.method == CONSTANT)
+        if any(not self._gain(chosen, constant).clear for constant in constants):
+            return "Take care: it is not clearly better than a constant that ignores the features."
+        if self.beats_erm and chosen.candidate.role == "control":
+            return f"The gain comes from the model: {chosen.method} does nothing about the shift."
+        if self.beats_erm and chosen.model != self.erm.model:
+            return "The two use different models, so the gain may come from the model."
+        return ""
 
 
-def _name(line: Line) -> str:
-    return line.method if line.method == line.model else f"{line.method} ({line.model})"
+def rank(performances: Sequence[Performance], aim: str) -> list[Performance]:
+    """The best first. Of losses that differ by rounding alone, ERM's comes first."""
 
+    def loss(one: Performance) -> float:
+        own = one.loss(aim)
+        return own if one.method == BASELINE else own + ROUNDING * abs(own)
 
-def judge(results: Results, refit: Callable[[Line], Mapping[str, HeldOut]]) -> Verdict:
-    """Judge a run of one table. `refit` is asked only if there is a gain to test."""
-    ranked = [line for line in ranking(results) if line.ranked]
-    erm = next((line for line in ranked if line.method == "erm"), None)
-    if erm is None:
-        faults = results.run.problems() or ["its score is undefined in every test environment"]
-        raise ValueError(f"there is no verdict, since erm has no complete result: {faults[0]}")
-    rivals = [line for line in ranked if line.method != "erm"]
-    if not rivals:
-        return Verdict(erm, rivals, np.nan, np.nan)
-    gains = erm.sign * (erm.worst_by_seed - rivals[0].worst_by_seed)
-    noise = np.nan
-    if gains.mean() > 0:
-        noise = margin(gains, row_error(erm.metric, refit(rivals[0]), refit(erm)), len(rivals))
-    return Verdict(erm, rivals, float(gains.mean()), noise)
-
-
-def margin(gains: np.ndarray, row_error: float, rivals: int) -> float:
-    """The mean of the seeds' `gains` that luck gives any of so many rivals one time in twenty."""
-    n = len(gains)
-    from_seeds = gains.var(ddof=1) / n if n > 1 else 0.0
-    variance = from_seeds + row_error**2
-    # Welch and Satterthwaite: only the seeds' share of the variance is itself uncertain.
-    freedom = (n - 1) * (variance / from_seeds) ** 2 if from_seeds else np.inf
-    return float(stats.t.isf(ALPHA / rivals, freedom) * np.sqrt(variance))
-
-
-def row_error(metric: str, first: Mapping[str, HeldOut], second: Mapping[str, HeldOut]) -> float:
-    """The standard error of the difference of two worst cases, by a paired bootstrap of rows."""
-    rng, sign = stream(0, "bootstrap"), METRICS[metric].sign
-    worst = np.full((RESAMPLES, 2), np.nan)
-    for env in compress(first, large_enough([len(held.test.rows) for held in first.values()])):
-        y = first[env].test.rows.y
-        both = np.stack([first[env].test.predictions, second[env].test.predictions])
-        draws = (rng.integers(len(y), size=len(y)) for _ in range(RESAMPLES))
-        worst = np.fmax(worst, [sign * score(metric, both[:, rows], y[rows])[0] for rows in draws])
-    return float(np.nanstd(worst[:, 0] - worst[:, 1], ddof=1))
+    return sorted(performances, key=loss)

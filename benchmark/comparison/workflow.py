@@ -2,33 +2,35 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from covshift.benchmark.analysis.line import Line
-from covshift.benchmark.analysis.results import Results
-from covshift.benchmark.analysis.selection import select
-from covshift.benchmark.comparison.choice import Choice, best_setting
-from covshift.benchmark.comparison.contest import Budget, Contest, make_contest
-from covshift.benchmark.comparison.diagnosis import diagnose, diagnosis_section
-from covshift.benchmark.comparison.ranking import ranking_section
-from covshift.benchmark.comparison.refit import HeldOut, refit
-from covshift.benchmark.comparison.verdict import Verdict, judge
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.comparison.destinations import check_run_folder
+from covshift.benchmark.comparison.diagnosis import diagnose
+from covshift.benchmark.comparison.experiment import Experiment, Request, make_experiment
+from covshift.benchmark.comparison.lineup import BASELINE, Candidate, Specs
+from covshift.benchmark.comparison.out_of_fold import OutOfFold, OutOfFoldReader
+from covshift.benchmark.comparison.page import write_report
+from covshift.benchmark.comparison.performance import deal_batches, measure_performance
+from covshift.benchmark.comparison.pipeline import TablePipeline
+from covshift.benchmark.comparison.recipe import Recipe, best_setting
+from covshift.benchmark.comparison.sections import methods_section, shift_section
+from covshift.benchmark.comparison.summary import by_environment, summarise, why_unfinished
+from covshift.benchmark.comparison.verdict import Verdict, rank
+from covshift.benchmark.records.predictions import Predictions
+from covshift.benchmark.records.store import Store
 from covshift.benchmark.report.document import Section
 from covshift.benchmark.report.formats import format_sections
-from covshift.benchmark.report.output import write_all
-from covshift.benchmark.suites.own_table import scored_environments
-from covshift.benchmark.sweep.runner import Resources, run_suite
-from covshift.datasets.table.files import Source
-from covshift.methods.registry import get_method
+from covshift.benchmark.sweep.plan import make_plan
+from covshift.benchmark.sweep.runner import Resources, run_plan
+from covshift.datasets.table import Source
 
 
 def compare(
@@ -36,12 +38,14 @@ def compare(
     target: str,
     env: str | None = None,
     *,
-    methods: str | Sequence[str] | None = None,
-    models: str | Sequence[str] | None = None,
+    methods: Specs = None,
+    models: Specs = None,
     seeds: int | None = None,
     first_seed: int | None = None,
     trials: int | None = None,
     select: str = "validation",
+    aim: str = "mean",
+    use: str | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     device: str = "cpu",
@@ -51,95 +55,134 @@ def compare(
 ) -> "Comparison":
     """Compare methods on a DataFrame, a file, or several of either, as `covshift compare` does.
 
-    `options` are the command's other options, such as `train`, `drop`, `metric` and `folds`. With
-    `out`, the run is kept there: it resumes, and `covshift predict` can use it.
+    `methods` and `models` take names or objects. `options` are the command's other options, such as
+    `train`, `group`, `weight`, `holdout` and `metric`. With `out`, the run is kept there: it
+    resumes, and `covshift predict` can use it.
     """
     resources = Resources(jobs, device, cluster, time_limit)
-    budget = Budget(methods, models, seeds, first_seed, trials, select)
-    contest = make_contest(data, budget, {"target": target, "env": env, **options})
-    with tempfile.TemporaryDirectory() if out is None else nullcontext(out) as folder:
-        comparison = Comparison.train(contest, Path(folder), resources)
+    request = Request(
+        methods=methods,
+        models=models,
+        seeds=seeds,
+        first_seed=first_seed,
+        trials=trials,
+        select=select,
+        aim=aim,
+        use=use,
+    )
+    experiment = make_experiment(data, request, {"target": target, "env": env, **options})
     if out is not None:
-        comparison.save(Path(out))
-    return comparison
+        return run_experiment(experiment, Path(out), resources)
+    with tempfile.TemporaryDirectory() as folder:
+        return _train(experiment, Store(Path(folder)), resources)
 
 
 @dataclass(repr=False)
 class Comparison:
-    """The outcome of `compare`. Each part is worked out when it is first asked for."""
+    """The outcome of `compare`."""
 
-    contest: Contest
-    results: Results
+    experiment: Experiment
+    run: Run
+    verdict: Verdict
+    summary: pd.DataFrame  # one row per method and model, the best first
+    out_of_fold: dict[Candidate, OutOfFold]  # of the chosen candidate, and of ERM
+    recipe: Recipe
     device: str
-    _refits: dict[Line, dict[str, HeldOut]] = field(default_factory=dict)
-
-    @classmethod
-    def train(cls, contest: Contest, folder: Path, resources: Resources) -> "Comparison":
-        Choice.forget(folder)  # or a run that stops early would leave `predict` an earlier table's
-        results = Results(run_suite(contest.suite, folder, resources), contest.rule)
-        return cls(contest, results, "cpu" if resources.cluster else resources.device)
-
-    @property
-    def summary(self) -> pd.DataFrame:
-        """One row per method and model: mean, std and worst over test environments."""
-        return self.results.summary
 
     @property
     def environments(self) -> pd.DataFrame:
         """One row per method, model, seed and test environment."""
-        return self.results.environments.reset_index(drop=True)
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        with threadpool_limits(1):
-            return judge(self.results, self._refit)
+        return by_environment(self.experiment, self.verdict)
 
     @cached_property
     def diagnosis(self) -> pd.DataFrame:
         """One row per test environment: where ERM's loss comes from, and which features moved."""
         with threadpool_limits(1):
-            held_out = self._refit(self.verdict.erm)
-            order = self.contest.tasks[0].data.env.categories
-            return diagnose({env: held_out[env] for env in order if env in held_out})
+            return diagnose(self.experiment.folds, self.out_of_fold[self.verdict.erm.candidate])
 
     @cached_property
-    def choice(self) -> Choice:
-        line, table = self.verdict.chosen, self.contest.table
-        best = best_setting(self._fits(line), self.contest.rule)
-        data, _ = scored_environments(table, self.contest.design.folds)
-        spec, model = self.contest.specs[line.method], best["model"]
-        return Choice(spec, model, best["params"], int(best["seed"]), table.schema, data)
-
-    @cached_property
-    def pipeline(self) -> Pipeline:
+    def pipeline(self) -> TablePipeline:
         """The verdict's method, trained on all labelled rows."""
-        return self.choice.fit(self.device)
+        return self.recipe.fit(self.device)
 
-    def sections(self) -> Iterator[Section]:
-        """The scores, the shift and the verdict. The first is ready at once."""
-        yield ranking_section(self.results)
-        classes = bool(self.contest.table.schema.classes)
-        yield diagnosis_section(self.diagnosis, self.verdict.erm.model, classes)
-        yield Section("Verdict", [str(self.verdict)])
-
-    def save(self, folder: Path) -> None:
-        """Add the report, and what `predict` needs, to the run's folder."""
-        self.choice.save(folder)
-        scores, shift, verdict = self.sections()
-        write_all(self.results.run, folder / "report", ["boxplot"], [verdict, scores, shift])
+    def findings(self) -> str:
+        """The scores, the shift and the verdict, as text."""
+        sections = [
+            methods_section(self.experiment, self.verdict, self.summary),
+            shift_section(self.experiment, self.verdict, self.diagnosis),
+            Section("Verdict", self.verdict.paragraphs()),
+        ]
+        return format_sections(sections, "text")
 
     def __repr__(self) -> str:
-        return f"{self.contest.describe()}\n{format_sections(self.sections(), 'text')}"
+        return f"{self.experiment.describe()}\n{self.findings()}"
 
-    def _fits(self, line: Line) -> pd.DataFrame:
-        """A line's fits. One with a model of its own has the same fits in every model class."""
-        frame = self.results.run.frame
-        by_model = dict(iter(frame[frame["method"] == line.method].groupby("model")))
-        return by_model[line.model if line.model in by_model else min(by_model)]
 
-    def _refit(self, line: Line) -> dict[str, HeldOut]:
-        if line not in self._refits:
-            picks = select(self._fits(line), self.contest.rule)
-            method = get_method(self.contest.specs[line.method])
-            self._refits[line] = refit(self.contest.tasks, method, picks, self.device)
-        return self._refits[line]
+def run_experiment(experiment: Experiment, folder: Path, resources: Resources) -> Comparison:
+    """Train what `folder` lacks, then replace its model and its report.
+
+    The lock is held throughout, so that the records, the model and the report are of one run.
+    """
+    check_run_folder(folder)
+    store = Store(folder)
+    with store.locked():
+        result = _train(experiment, store, resources)
+        result.recipe.save(folder)
+        write_report(folder, experiment, result.verdict, result.summary, result.diagnosis)
+    return result
+
+
+def _train(experiment: Experiment, store: Store, resources: Resources) -> Comparison:
+    run = run_plan(make_plan(experiment.suite), store, resources)
+    reader = OutOfFoldReader(experiment, run.frame, Predictions(store.folder))
+    fits = {candidate: reader.fits(candidate) for candidate in experiment.candidates}
+    verdict = _judge(experiment, reader)
+    chosen = verdict.chosen.candidate
+    kept = {one: reader.read(one) for one in {chosen, verdict.erm.candidate}}
+    return Comparison(
+        experiment,
+        run,
+        verdict,
+        summarise(experiment, verdict, fits),
+        {candidate: own for candidate, own in kept.items() if own},
+        _recipe(experiment, chosen, fits[chosen]),
+        "cpu" if resources.cluster else resources.device,
+    )
+
+
+def _judge(experiment: Experiment, reader: OutOfFoldReader) -> Verdict:
+    data, scored = experiment.folds.compared, {}
+    batches = deal_batches(data)
+    for candidate in experiment.candidates:
+        predicted = reader.read(candidate)
+        if predicted and (
+            own := measure_performance(candidate, predicted, data, experiment.metric, batches)
+        ):
+            scored[candidate] = own
+    erm = [candidate for candidate in experiment.candidates if candidate.method == BASELINE]
+    for needed in filter(None, (erm, experiment.forced)):
+        if not any(candidate in scored for candidate in needed):
+            why = why_unfinished(needed[0], reader.fits(needed[0]))
+            raise ValueError(
+                f"there is no verdict, since {needed[0].name} has no complete result: "
+                f"{why or 'its score is undefined in every test environment'}"
+            )
+    aim = experiment.request.aim
+    return Verdict(rank(list(scored.values()), aim), aim, experiment.forced, experiment.place)
+
+
+def _recipe(experiment: Experiment, chosen: Candidate, fits: pd.DataFrame) -> Recipe:
+    best, table = best_setting(fits, experiment.request.select), experiment.table
+    return Recipe(
+        method=chosen.method_spec,
+        model=chosen.model_spec,
+        params=best["params"],
+        seed=int(best["seed"]),
+        schema=table.schema,
+        data=experiment.folds.rows,
+        clip=experiment.folds.tasks[0].clip,
+        ordered=experiment.folds.tasks[0].ordered,
+        env=table.account.divided_by,
+        periods=len(table.env_names) if table.consecutive else None,
+        sources=experiment.files,
+    )

@@ -130,10 +130,15 @@ def test_clipping_leaves_an_ordinary_column_as_it_is(kind, rows):
 def test_a_wild_cell_counts_as_missing_in_fitted_and_in_new_rows(kind, rows, wild):
     clean = COLUMNS[kind](np.random.default_rng(1000), rows)
     spoiled, gaps = ({"a": np.r_[clean, ends]} for ends in (wild, np.full(len(wild), np.nan)))
-    pd.testing.assert_frame_equal(encoded(spoiled, clip=True), encoded(gaps))
+    pd.testing.assert_frame_equal(encoded(spoiled, clip=True), encoded(gaps)[["a"]])
     pd.testing.assert_frame_equal(
         encoded({"a": clean}, spoiled, clip=True), encoded({"a": clean}, gaps)
     )
+
+
+def test_a_wild_code_that_many_rows_hold_gains_an_indicator():
+    out = encoded({"a": np.r_[np.linspace(0, 1, 100), [-999] * 20]}, clip=True)
+    assert out["a (missing)"].tolist() == [0] * 100 + [1] * 20
 
 
 def test_far_values_keep_their_order_and_neither_set_the_scale_nor_grow_without_bound():

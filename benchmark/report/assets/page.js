@@ -1,6 +1,6 @@
 "use strict";
 
-document.querySelector(".switch").addEventListener("change", ({ target }) => {
+document.querySelector(".switch")?.addEventListener("change", ({ target }) => {
   for (const part of document.querySelectorAll("section")) {
     const folds = () => [...part.querySelectorAll("[data-rule]:not([hidden]) details")];
     const open = folds().filter((fold) => fold.open).map((fold) => fold.firstChild.textContent);

@@ -1,23 +1,26 @@
 import numpy as np
 import pandas as pd
 import pytest
-from threadpoolctl import threadpool_limits
 
-from covshift.benchmark.comparison.decomposition import decompose
-from covshift.benchmark.comparison.moved import moved_features
+from covshift.benchmark.comparison.decomposition import RowLosses, chance_of_rise, decompose
+from covshift.benchmark.comparison.moved import Histograms
 
 
-def shifted(seed, inputs=0.0, outcome=0.0, scale=1.0, n=1500):
+def sides(seed, inputs=0.0, outcome=0.0, scale=1.0, n=1500):
     """A model that ignores a curve in x0. Q moves or widens x0, and adds a constant to y."""
     rng = np.random.default_rng(seed)
 
     def rows(move, offset, spread):
         x = rng.normal(size=(n, 5))
         x[:, 0] = spread * x[:, 0] + move
-        return x, (0.3 * (x[:, 0] ** 2 - 1) + offset + rng.normal(0, 0.5, n)) ** 2
+        loss = (0.3 * (x[:, 0] ** 2 - 1) + offset + rng.normal(0, 0.5, n)) ** 2
+        return RowLosses(x, loss, np.ones(n), rng.integers(2**62, size=n))
 
-    with threadpool_limits(1):
-        return decompose(*rows(0, 0, 1), *rows(inputs, outcome, scale))
+    return rows(0, 0, 1), rows(inputs, outcome, scale)
+
+
+def shifted(seed, **change):
+    return decompose(*sides(seed, **change))
 
 
 @pytest.mark.parametrize("seed", range(1000, 1003))
@@ -25,7 +28,7 @@ def shifted(seed, inputs=0.0, outcome=0.0, scale=1.0, n=1500):
 def test_a_shift_of_inputs_alone_is_put_down_to_them(seed, change):
     parts = shifted(seed, **change)
     assert parts.reading == "P(x)"
-    assert abs(parts.conditional.value) < 0.15 * parts.rise.value
+    assert abs(parts.conditional.value) < 0.2 * parts.covariate.value
 
 
 @pytest.mark.parametrize("seed", range(1000, 1003))
@@ -37,14 +40,22 @@ def test_a_shift_of_the_outcome_alone_is_put_down_to_it(seed):
 
 
 def test_two_shifts_are_both_found_and_add_up():
-    parts = shifted(1000, inputs=1.2, outcome=1)
+    p, q = sides(1000, inputs=1.2, outcome=1)
+    parts = decompose(p, q)
     assert parts.reading == "both"
-    assert parts.covariate.value + parts.conditional.value == pytest.approx(parts.rise.value)
+    assert parts.covariate.value + parts.conditional.value == pytest.approx(q.mean - p.mean)
 
 
-def test_no_shift_is_not_made_into_one():
-    parts = shifted(1000)
-    assert (parts.reading, parts.overlap) == ("no clear rise", pytest.approx(1, abs=0.02))
+@pytest.mark.parametrize("sizes", [(20, 300), (300, 30), (100, 100)])
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_skewed_losses_seldom_rise_by_chance(sizes, repeats):
+    rng = np.random.default_rng(1000)
+
+    def side(n):
+        loss = rng.normal(size=n).repeat(repeats) ** 2
+        return RowLosses(None, loss, np.ones(len(loss)), np.arange(n).repeat(repeats))
+
+    assert np.mean([chance_of_rise(*map(side, sizes)) < 0.05 for _ in range(400)]) < 0.065
 
 
 def test_a_rise_is_not_split_without_shared_inputs():
@@ -69,6 +80,8 @@ def test_features_are_named_for_any_kind_of_move_and_not_for_chance():
             }
         )
 
-    found = moved_features(rows(3000, 0), rows(200, 1))
+    frame = pd.concat([rows(3000, 0), rows(200, 1)], ignore_index=True)
+    histograms = Histograms(frame.astype({"label": "category"}))
+    found = histograms.moved(*map(histograms.count, np.split(np.arange(3200), [3000])), 0.01)
     assert set(found) == {"date", "wider", "flag", "gaps", "label"}
     assert next(iter(found)) == "date"

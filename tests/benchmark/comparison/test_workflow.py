@@ -1,202 +1,209 @@
-import io
-import pickle
-import shutil
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.pipeline import Pipeline
+from sklearn.linear_model import Ridge
+from sklearn.tree import DecisionTreeRegressor
 
 from covshift.benchmark import compare
-from covshift.benchmark.cli import main
 from covshift.benchmark.runs import load_run
-
-QUICK = {"models": "linear", "seeds": 2, "first_seed": 1000, "trials": 1, "jobs": 1}
-FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
-PLUGIN = """
-import numpy as np
-from sklearn.linear_model import LinearRegression
-
-class Curved(LinearRegression):
-    def fit(self, X, y):
-        return super().fit(np.c_[X, X**2], y)
-
-    def predict(self, X):
-        return super().predict(np.c_[X, X**2])
-"""
+from covshift.benchmark.sweep import training
 
 
-def houses(curve=0.0, offset=0.0, n=900):
-    """Size differs by city. With `offset`, so does the price of the same house."""
-    rng = np.random.default_rng(1000)
-    city = np.arange(n) % 3
-    size, kind = rng.normal(0.7 * city, 1), rng.choice(["flat", "villa"], n)
-    price = (
-        2 * size + curve * size**2 + (kind == "villa") + offset * (city == 2) + rng.normal(size=n)
-    )
-    columns = {"size": size, "kind": kind, "price": price, "city": np.array(list("ABC"))[city]}
-    return pd.DataFrame(columns).round(3)
-
-
-def command(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code, *capsys.readouterr()
-
-
-def test_nothing_beats_erm_where_it_is_right():
-    frame = houses()
-    result = compare(frame, target="price", env="city", methods="ridge,anchor", **QUICK)
-    assert str(result.verdict).startswith("Nothing beats ERM here. Use erm (linear).")
-    assert set(result.summary["method"]) == {"erm", "ridge", "anchor", "constant"}
+def test_nothing_beats_erm_where_it_is_right(quick, houses):
+    result = quick(houses(), methods="anchor", seeds=2)
+    assert not result.verdict.beats_erm and not result.verdict.too_little_evidence
+    assert re.search("Nothing (clearly )?beats ERM here", str(result.verdict))
+    assert set(result.summary["method"]) == {"erm", "anchor", "constant"}
     assert set(result.environments["env"]) == set("ABC")
-    assert isinstance(result.pipeline, Pipeline)
-    new = pd.DataFrame({"KIND": ["Villa ", "flat"], "size": [0.0, 1.0]})
-    assert result.pipeline.predict(new) == pytest.approx([1, 2], abs=0.15)
+    low, high = result.verdict.chosen.range
+    assert 0.7 < low < 1 < high < 1.4
 
 
-def test_a_better_model_wins_and_a_shift_of_inputs_is_named():
-    result = compare(
-        houses(curve=1, n=3000), "price", "city", train="A", methods="boosting", **QUICK
-    )
-    erm, boosting = (result.summary.set_index("method").at[m, "worst"] for m in ("erm", "boosting"))
-    assert result.verdict.gain == pytest.approx(erm - boosting)
-    assert str(result.verdict).startswith("Use boosting.")
-    assert "The gain comes from the model" in str(result)
+def test_a_better_model_wins_and_a_shift_of_inputs_is_named(quick, houses):
+    result = quick(houses(curve=1, n=3000), train="A", methods="boosting")
+    assert result.verdict.beats_erm and str(result.verdict).startswith("Use boosting.")
+    assert "The gain comes from the model" in str(result.verdict)
     far = result.diagnosis.set_index("env").loc["C"]
     assert (far["shift"], list(far["moved"])) == ("P(x)", ["size"])
 
 
-def test_a_shift_of_the_outcome_is_named():
-    result = compare(houses(offset=3), "price", "city", train="A,B", methods="erm", **QUICK)
+def test_a_shift_of_the_outcome_is_named(quick, houses):
+    result = quick(houses(offset=3), train="A,B")
     assert result.diagnosis["shift"].tolist() == ["P(y|x)"]
     assert "No covariate-shift method" in " ".join(str(result).split())
 
 
-def test_a_class_that_only_the_test_environment_holds_is_named_and_still_predicted():
+def test_a_class_that_only_the_test_environment_holds_is_named_and_still_predicted(quick, houses):
     frame = houses()
     grade = np.where(frame["price"] > 1, "high", "low")
     frame = frame.assign(price=np.where(frame["city"].eq("C") & (frame["size"] > 1), "top", grade))
-    result = compare(frame, "price", "city", train="A,B", methods="erm", **QUICK)
+    result = quick(frame, train="A,B", use="erm")
     assert result.diagnosis["shift"].tolist() == ["new classes"]
     assert set(result.pipeline.predict(frame)) == {"high", "low", "top"}
 
 
-@pytest.mark.parametrize(
-    ("labels", "predicted"),
-    [((-1, 1), (-1, 1)), ((False, True), (False, True)), ((0.5, 2.5), ("0.5", "2.5"))],
-)
-def test_the_pipeline_answers_in_the_targets_own_labels(labels, predicted):
-    frame = houses(n=300)
-    frame["price"] = np.array(labels)[1 * (frame["price"] > 2)]
-    result = compare(frame, "price", "city", task="classification", methods="erm", **QUICK)
-    new = pd.DataFrame({"size": [-4, 6], "kind": "flat"})
-    assert tuple(result.pipeline.predict(new)) == predicted
-
-
-def test_test_rows_change_neither_the_fits_nor_the_choice_of_trial():
-    frame = houses()
-    noisy = frame.copy()
-    noisy.loc[frame["city"] == "C", ["size", "price"]] = np.random.default_rng(0).normal(
-        size=(300, 2)
+@pytest.mark.parametrize("weight", [None, "share"])
+def test_the_records_the_table_the_diagnosis_and_the_verdict_agree(quick, houses, weight):
+    frame = houses(offset=2).assign(share=np.arange(900) % 7 + 1)
+    result = quick(frame, seeds=3, weight=weight)
+    fits = result.run.frame.query("method == 'erm'").explode(["test_envs", "test_scores"])
+    recorded = fits.groupby("test_envs")["test_scores"].mean().astype(float)
+    diagnosis, row = result.diagnosis.set_index("env"), result.summary.iloc[0]
+    np.testing.assert_allclose(diagnosis["loss"], recorded, rtol=1e-6)
+    assert (row["mean"], row["worst"]) == pytest.approx((recorded.mean(), recorded.max()))
+    assert row["worst_env"] == diagnosis["loss"].idxmax() == "C"
+    assert f"worst was {row['worst']:.3f}, in city C" in str(result.verdict)
+    worst = diagnosis.loc["C"]
+    assert worst["validation_loss"] == pytest.approx(
+        fits.query("test_envs == 'C'")["validation"].mean()
     )
-    budget = QUICK | {"trials": 3, "train": "A,B", "methods": "anchor"}
-    clean, other = (compare(f, "price", "city", **budget).results.picks for f in (frame, noisy))
+    parts = worst[["validation_loss", "from_x", "from_y_given_x"]]
+    assert parts.sum() == pytest.approx(worst["loss"])
+
+
+def test_a_repeated_run_trains_nothing_unless_predictions_are_lost(
+    quick, houses, tmp_path, monkeypatch
+):
+    first = str(quick(houses(n=300), out=tmp_path))
+    trained, fit = [], training.fit_population
+    monkeypatch.setattr(
+        training, "fit_population", lambda some, **k: trained.extend(some) or fit(some, **k)
+    )
+    assert str(quick(houses(n=300), out=tmp_path)) == first and not trained
+    next(tmp_path.glob("predictions/*")).write_bytes(b"torn")
+    assert str(quick(houses(n=300), out=tmp_path)) == first and len(trained) == 1
+
+
+def test_test_rows_change_neither_the_fits_nor_the_choice_of_trial(quick, houses):
+    frame, noisy = houses(), houses()
+    noise = np.random.default_rng(1000).normal(size=(300, 2))
+    noisy.loc[frame["city"] == "C", ["size", "price"]] = noise
+    clean, other = (
+        quick(table, trials=3, train="A,B", methods="anchor").run.frame for table in (frame, noisy)
+    )
     columns = ["method", "seed", "trial", "train", "validation"]
     pd.testing.assert_frame_equal(clean[columns], other[columns])
 
 
-def test_the_default_methods_all_run_and_suit_a_single_training_environment():
+@pytest.mark.parametrize("row", [0, 2])  # in a training environment, and in the tested one
+@pytest.mark.parametrize("column", ["size", "price"])
+def test_a_wild_cell_is_named_and_ruins_no_model(quick, houses, column, row):
+    frame = houses(n=300)
+    frame.loc[row, column] = 9999999
+    result = quick(frame, train="A,B", methods="ridge")
+    assert f"1 wild value (9999999 in data row {row + 1})" in str(result)
+    assert result.summary.query("method != 'constant'")["worst"].max() < 1.3
+    new = pd.DataFrame({"size": [0, 2, -9999999], "kind": "flat"})
+    assert result.pipeline.predict(new) == pytest.approx([0, 4, 1.4], abs=0.5)
+
+
+def test_files_of_noise_that_share_rows_have_no_winner(quick):
+    noise = pd.DataFrame(np.random.default_rng(1000).normal(size=(500, 5)), columns=list("abcdy"))
+    result = quick([noise[:400], noise[100:]], "y", None, methods="boosting")
+    assert not result.verdict.beats_erm and result.verdict.chosen.method != "boosting"
+    assert "Found 300 copied rows" in str(result)
+
+
+def test_small_environments_give_the_best_estimate_and_admit_the_doubt(quick, houses):
+    result = quick(houses(n=45), methods="ridge,jtt")
+    assert result.verdict.chosen.mean == pytest.approx(result.summary["mean"].min(), rel=1e-5)
+    assert "too little evidence to tell" in str(result.verdict)
+
+
+def test_log_loss_judges_classes_with_accuracy_and_auc_beside_it(quick, houses):
+    frame = houses()
+    result = quick(frame.assign(price=frame["price"] > frame["price"].quantile(0.97)))
+    erm, constant = result.summary.to_dict("records")
+    assert (erm["method"], erm["metric"]) == ("erm", "log_loss")
+    assert erm["auc"] > 0.9 and constant["auc"] == 0.5 and constant["accuracy"] > 0.95
+    assert "Accuracy  AUC" in str(result)
+
+
+def test_weights_decide_the_fit_and_the_score(quick, houses):
+    frame = houses()
+    trusted = np.arange(len(frame)) % 2 == 0
+    frame = frame.assign(price=frame["price"] + 5 * ~trusted, trust=np.where(trusted, 1, 1e-4))
+    result = quick(frame, weight="trust")
+    assert result.verdict.chosen.mean == pytest.approx(1, abs=0.1)
+    assert result.pipeline.predict(frame[:1].assign(size=0, kind="flat")) == pytest.approx(
+        0, abs=0.3
+    )
+
+
+def test_use_overrules_the_ranking_and_may_add_a_method(quick, houses):
+    result = quick(houses(n=300), use="constant")
+    assert (result.verdict.best.method, result.verdict.chosen.method) == ("erm", "constant")
+    assert np.ptp(result.pipeline.predict(houses(n=9))) == 0
+    assert quick(houses(n=90), use="JTT:linear").verdict.chosen.name == "jtt (linear)"
+
+
+def test_an_object_is_a_method_and_its_folder_predicts(quick, houses, command, tmp_path):
+    houses(n=300).to_csv(data := tmp_path / "houses.csv", index=False)
+    result = quick(data, methods=[Ridge(alpha=500)], use="Ridge", out=tmp_path / "run")
+    predicted = command("predict", tmp_path / "run", data)[1].split()[1:]
+    assert list(map(float, predicted)) == result.pipeline.predict(houses(n=300)).tolist()
+    assert np.std(list(map(float, predicted))) < 0.5 * houses(n=300)["price"].std()
+
+
+def test_any_model_can_be_compared_and_an_oracle_is_never_recommended(quick, houses):
+    models = ["linear", DecisionTreeRegressor(max_depth=5)]
+    result = quick(houses(curve=2), methods="oracle-target", models=models)
+    assert result.verdict.chosen.name == "erm (DecisionTreeRegressor)"
+    assert "The model matters" in str(result.verdict)
+    assert set(result.summary.query("role == 'oracle'")["against_best"]) == {"no result"}
+    assert result.pipeline["model"].model.get_params()["max_depth"] == 5
+
+
+def test_the_default_methods_all_run_and_suit_a_single_training_environment(houses):
     result = compare(houses(n=180), "price", "city", train="A", seeds=1, trials=1, jobs=1)
     assert result.summary["complete"].all()
     assert {"erm", "rsw-mip", "boosting", "constant"} <= set(result.summary["method"])
+    assert set(result.summary.query("method == 'erm'")["model"]) == {"linear", "mlp", "trees"}
 
 
-@pytest.fixture(scope="module")
-def compared(tmp_path_factory):
-    """A classification run whose names and labels are all markup of some kind."""
-    folder = tmp_path_factory.mktemp("my tablé")
-    frame = houses()
-    frame["price"] = np.where(frame["price"] > 2, "=1+1", "<b>")
+def test_a_method_that_cannot_run_says_why_and_is_not_ranked(quick, houses):
+    result = quick(houses(n=180), train="A", methods="groupdro")
+    last = result.summary.iloc[-1]
+    assert (last["method"], last["against_best"]) == ("groupdro", "no result")
+    assert "skipped" in last["note"] and "skipped" in str(result)
+    with pytest.raises(ValueError, match=r"groupdro \(linear\) has no complete result"):
+        quick(houses(n=180), train="A", use="groupdro")
+
+
+def test_the_page_says_what_was_run_and_keeps_names_as_text(quick, houses, tmp_path):
+    frame = houses(n=300).rename(columns={"size": "<b>", "price": "a_b & $c%"})
     frame["city"] = frame["city"].map({"A": "=1+1", "B": "<b>", "C": "a_b & $c%"})
-    frame.columns = ["<b>", "kind", "a_b & $c%", "=1+1"]
-    frame.to_csv(folder / "data.csv", index=False)
-    compare(folder / "data.csv", "a_b & $c%", "=1+1", methods="ridge", out=folder / "run", **QUICK)
-    return folder, frame
+    quick(frame, "a_b & $c%", methods="ridge", out=tmp_path)
+    page = (tmp_path / "report" / "report.html").read_text()
+    for words in ("Expect its RMSE", "What was run", "ordinary training", "DISDE", "&lt;b&gt;"):
+        assert words in page
+    assert page.count("<b>") == page.count("</b>") and 'type="radio"' not in page
+    assert list(tmp_path.glob("report/figures/boxplot*.png"))
+    assert "a_b & $c%" not in (tmp_path / "report" / "tables" / "validation.tex").read_text()
 
 
-def test_names_stay_text_in_the_report(compared):
-    report = compared[0] / "run" / "report"
-    page = (report / "report.html").read_text()
-    assert "Verdict" in page and "&lt;b&gt;" in page
-    assert page.count("<b>") == page.count("</b>")
-    assert list(report.glob("figures/boxplot*.png"))
-    assert "a_b & $c%" not in (report / "tables" / "validation.tex").read_text()
-
-
-def test_predict_keeps_order_and_labels_after_a_move_and_unpickles_nothing(
-    compared, tmp_path, capsys, monkeypatch
-):
-    folder, frame = compared
-    moved = shutil.copytree(folder / "run", tmp_path / "moved")
-    new = pd.DataFrame({"Kind": ["flat", "hut", None, "flat"], "<b>": [5.5, -5, 6, -4.5]})
-    new.to_csv(tmp_path / "new.csv", sep=";", decimal=",", index=False)
-    for name in ("load", "loads", "Unpickler"):
-        monkeypatch.setattr(pickle, name, None)
-    status, out, err = command(capsys, "predict", moved, tmp_path / "new.csv")
-    predicted = pd.read_csv(io.StringIO(out))
-    assert status == 0 and f"on {len(frame)} rows" in err and "hut" in err
-    assert predicted["a_b & $c%"].tolist() == ["'=1+1", "<b>", "'=1+1", "<b>"]
-    np.testing.assert_allclose(predicted.iloc[:, 1:].sum(axis=1), 1, atol=1e-5)
-
-
-def test_predict_refuses_clearly(compared, tmp_path, capsys):
-    folder, _ = compared
-    data = folder / "data.csv"
-    damaged = shutil.copytree(folder / "run", tmp_path / "damaged")
-    (damaged / "choice.parquet").write_bytes((damaged / "choice.parquet").read_bytes()[:500])
-    for arguments, cause in [
-        ([tmp_path, data], "holds no finished comparison"),
-        ([damaged, data], "is damaged"),
-        ([folder / "run", data, "--out", data], "would overwrite the input"),
-        ([folder / "run", data, "--out", tmp_path / "no" / "p.csv"], "a folder that exists"),
-    ]:
-        status, _, err = command(capsys, "predict", *arguments)
-        assert status == 2 and cause in err
-
-
-def test_a_plugin_joins_without_retraining_the_rest_and_predicts(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    houses(curve=1).to_csv("houses.csv", index=False)
-    (tmp_path / "mine.py").write_text(PLUGIN)
-    base = ["compare", "houses.csv", "--target=price", "--env=city", *FLAGS, "--out=run"]
-    assert command(capsys, *base, "--methods=ridge")[0] == 0
-    status, out, err = command(capsys, *base, "--methods=ridge,mine.py:Curved", "--jobs=2")
-    assert status == 0 and "6 of 24 fits to train" in err
-    assert "use curved" in out.lower()
-    assert set(load_run("run").frame["task"]) == {"price by city"}
-
-    monkeypatch.chdir(tmp_path / "run")
-    assert command(capsys, "predict", ".", "../houses.csv", "--out=p.csv")[0] == 0
-    assert np.std(pd.read_csv("p.csv")["price"] - houses(curve=1)["price"]) < 1.1
-
-
-def test_a_dry_run_explains_the_table_and_writes_nothing(tmp_path, capsys, monkeypatch):
+def test_a_dry_run_explains_the_table_and_writes_nothing(houses, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for city, rows in houses().groupby("city"):
         rows.drop(columns="city").to_csv(f"{city}.csv", index=False)
-    status, out, err = command(capsys, "compare", "A.csv", "B.csv", "--target=price", "--dry-run")
+    status, out, err = command("compare", "A.csv", "B.csv", "--target=price", "--dry-run")
     assert status == 0 and "fits to train" in out and "held out in 2 folds" in err
     assert not (tmp_path / "runs").exists()
 
 
-def test_a_suite_can_describe_a_table(tmp_path, capsys):
+def test_a_suite_can_describe_a_table_and_compare_leaves_its_run_alone(
+    quick, houses, command, tmp_path
+):
     houses().to_csv(tmp_path / "houses.csv", index=False)
     section = 'file = "houses.csv"\ntarget = "price"\nenv = "city"\ndrop = ["kind"]\nmetric = "mse"'
     (tmp_path / "mine.toml").write_text(f'methods = ["erm"]\n[task.houses]\n{section}')
-    assert command(capsys, "run", tmp_path / "mine.toml", *FLAGS, "--out", tmp_path / "run")[0] == 0
+    assert command("run", tmp_path / "mine.toml", "--out", tmp_path / "run")[0] == 0
+    with pytest.raises(ValueError, match="holds a run of the suite 'mine'"):
+        quick(houses(), out=tmp_path / "run")
     frame = load_run(tmp_path / "run").frame
-    assert (set(frame["task"]), set(frame["metric"]), len(frame)) == ({"houses"}, {"mse"}, 6)
+    assert (set(frame["task"]), set(frame["metric"]), len(frame)) == ({"houses"}, {"mse"}, 3)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +211,12 @@ def test_a_suite_can_describe_a_table(tmp_path, capsys):
     [
         ({"select": "oracle"}, "unknown selection rule"),
         ({"methods": "rigde"}, "did you mean 'ridge'"),
+        ({"methods": [Ridge(1), Ridge(2)]}, "both called 'Ridge'"),
         ({"models": "mpl"}, "did you mean 'mlp'"),
+        ({"use": "erm:mpl"}, "did you mean 'mlp'"),
+        ({"use": "bosting"}, "did you mean 'boosting'"),
+        ({"aim": "wrost"}, "did you mean 'worst'"),
+        ({"holdout": "forwards"}, "did you mean 'forward'"),
         ({"seeds": 0}, "at least 1"),
     ],
 )

@@ -1,0 +1,108 @@
+"""What `compare` trains: a table's folds, the line-up, and their budget."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from covshift.benchmark.comparison.lineup import Candidate, Specs, make_lineup
+from covshift.benchmark.metrics import METRICS
+from covshift.benchmark.suites.own_table.design import settings
+from covshift.benchmark.suites.own_table.folds import Folds, make_folds
+from covshift.benchmark.suites.suite import Study, Suite
+from covshift.common.messages import choose, one_line
+from covshift.datasets.table import Source, Table, load_table
+
+SUITE = "compare"
+SEEDS = 3
+TRIALS = 3
+RULES = ("validation", "robust")  # those that search, and see no test row
+AIMS = ("mean", "worst")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to try, and how to choose among it. Whatever is None takes its default."""
+
+    methods: Specs = None
+    models: Specs = None
+    seeds: int | None = None
+    first_seed: int | None = None
+    trials: int | None = None
+    select: str = "validation"
+    aim: str = "mean"
+    use: str | None = None
+
+    def __post_init__(self) -> None:
+        choose("selection rule", self.select, RULES)
+        choose("--aim", self.aim, AIMS)
+        for name, least in (("seeds", 1), ("trials", 1), ("first_seed", 0)):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise ValueError(f"{name} must be at least {least}, not {value}")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    request: Request
+    files: tuple[str, ...]  # the absolute paths of the sources that are files
+    table: Table
+    folds: Folds
+    candidates: list[Candidate]
+    forced: list[Candidate]  # what `--use` names
+    seeds: range
+    trials: int
+
+    @property
+    def title(self) -> str:
+        return self.folds.tasks[0].family
+
+    @property
+    def metric(self) -> str:
+        return self.folds.tasks[0].metric
+
+    @property
+    def suite(self) -> Suite:
+        studies = [
+            Study(
+                task,
+                [one.entrant],
+                [one.model_entry],
+                self.seeds,
+                self.trials,
+                keep_predictions=True,
+            )
+            for task in self.folds.tasks
+            for one in self.candidates
+        ]
+        return Suite(SUITE, self.title, studies, rules=(self.request.select,), figures=("boxplot",))
+
+    def place(self, env: str) -> str:
+        """An environment with its column, such as 'season 1'."""
+        return f"{self.table.account.divided_by} {env}"
+
+    def describe(self) -> str:
+        """What was understood of the table, and how it will be tested."""
+        lines = [f"Scored by {METRICS[self.metric].label} (--metric).", *self.folds.notes]
+        return "\n".join([self.table.describe(), "", *map(one_line, lines), ""])
+
+
+def make_experiment(
+    data: Source | Sequence[Source], request: Request, given: dict[str, Any]
+) -> Experiment:
+    """Check every option, then read the table."""
+    options, design = settings(given)
+    lineup = make_lineup(request.methods, request.models, request.use)
+    table = load_table(data, options)
+    title = one_line(f"{table.schema.target} by {table.account.divided_by}")
+    folds = make_folds(table, title, options, design)
+
+    n_classes, n_envs = len(table.schema.classes), min(task.n_train_envs for task in folds.tasks)
+    unfit = [one for one in lineup.optional if one.bound.why_skipped(n_classes, n_envs)]
+    candidates = [one for one in lineup.candidates if one not in unfit]
+    first = request.first_seed or 0
+    seeds = range(first, first + (request.seeds or SEEDS))
+    sources = data if isinstance(data, list | tuple) else [data]
+    files = tuple(os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike))
+    return Experiment(
+        request, files, table, folds, candidates, lineup.forced, seeds, request.trials or TRIALS
+    )

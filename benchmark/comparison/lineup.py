@@ -1,0 +1,143 @@
+"""The methods and models that `compare` tries."""
+
+import inspect
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+from covshift.benchmark.suites.suite import Entrant, ModelEntry
+from covshift.common.messages import choose
+from covshift.common.plugins import anchored
+from covshift.methods import Method, get_method, get_model, model_names
+
+# Names with commas between them, one object, or a list of names and objects.
+Specs = Any
+
+BASELINE = "erm"
+CONSTANT = "constant"
+# One method of each kind, among those that are quick on tens of thousands of rows.
+DEFAULT_METHODS = {
+    "linear": (BASELINE, "jtt", "irm", "groupdro", "anchor"),
+    "mlp": (BASELINE, "rsw-mip", "cvar-dro", "groupdro"),
+    "trees": (BASELINE,),
+}
+DEFAULT_CONTROLS = (CONSTANT, "ridge", "boosting")
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A method with a model: one row of the comparison."""
+
+    entrant: Entrant
+    method_spec: Any  # as `get_method` takes it
+    model_entry: ModelEntry
+    model_spec: Any  # as `get_model` takes it
+
+    @property
+    def method(self) -> str:
+        return self.entrant.label
+
+    @property
+    def bound(self) -> Method:
+        """The method with the model that it trains."""
+        return self.entrant.on(self.model_entry).method
+
+    @property
+    def own_model(self) -> bool:
+        """Whether the method brings a model along, in place of the one asked for."""
+        return self.entrant.method.own_model is not None
+
+    @property
+    def role(self) -> str:
+        return self.entrant.method.standing
+
+    @property
+    def model(self) -> str:
+        return self.bound.model.name
+
+    @property
+    def name(self) -> str:
+        return self.method if self.own_model else f"{self.method} ({self.model})"
+
+    @property
+    def description(self) -> str:
+        """The first line of the docstring of the method, or of the estimator that it wraps."""
+        method = self.entrant.method
+        kind = type(getattr(method, "estimator", method))
+        for text in (kind.__doc__, getattr(inspect.getmodule(kind), "__doc__", None)):
+            if text and not text.startswith(f"{kind.__name__}("):  # a dataclass writes its own
+                return text.strip().splitlines()[0]
+        return ""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    candidates: list[Candidate]
+    optional: list[Candidate]  # defaults, which are left out where they cannot run
+    forced: list[Candidate]  # what `--use` names; empty if the evidence decides
+
+
+def make_lineup(methods: Specs, models: Specs, use: str | None) -> Lineup:
+    given_models = _listed(models) or list(DEFAULT_METHODS)
+    named_models = {get_model(spec).name: spec for spec in given_models}
+    if len(named_models) < len(given_models):
+        raise ValueError("two models have the same name; rename one")
+    asked = _listed(methods)
+    if asked:
+        pairs = [(spec, model) for spec in (BASELINE, *asked, CONSTANT) for model in named_models]
+    else:
+        pairs = [
+            (spec, model)
+            for model in named_models
+            for spec in (*DEFAULT_METHODS.get(model, [BASELINE]), *DEFAULT_CONTROLS)
+        ]
+    found: dict[str, Candidate] = {}
+    for spec, model in pairs:
+        _add(found, spec, named_models[model])
+    forced = [] if use is None else _forced(found, use, named_models)
+    optional = (
+        []
+        if asked
+        else [one for one in found.values() if one not in forced and one.method != BASELINE]
+    )
+    return Lineup(list(found.values()), optional, forced)
+
+
+def _add(found: dict[str, Candidate], spec: Any, model_spec: Any) -> Candidate:
+    method = get_method(spec)
+    for other in found.values():
+        known = other.entrant.method
+        if other.method == method.name and (type(known), repr(known)) != (
+            type(method),
+            repr(method),
+        ):
+            raise ValueError(f"two methods are both called {method.name!r}; rename one")
+    candidate = Candidate(Entrant(method.name, method), spec, ModelEntry.of(model_spec), model_spec)
+    return found.setdefault(candidate.name, candidate)
+
+
+def _forced(found: dict[str, Candidate], use: str, models: dict[str, Any]) -> list[Candidate]:
+    """The candidates that `METHOD[:MODEL]` names, added to `found` if it lacks them."""
+    spec, _, model = use.strip().rpartition(":")
+    known = {name: name for name in model_names()} | models
+    if spec and model in known:
+        models = {model: known[model]}
+    elif spec.casefold() in (one.method.casefold() for one in found.values()):
+        choose("model", model, known)
+    else:
+        spec = use.strip()
+    same = [one for one in found.values() if one.method.casefold() == spec.casefold()]
+    if fitting := [one for one in same if one.own_model or one.model in models]:
+        return fitting
+    method_spec = same[0].method_spec if same else anchored(spec)
+    return [_add(found, method_spec, model_spec) for model_spec in models.values()]
+
+
+def _listed(given: Specs) -> list[Any]:
+    """Each spec once. A file gets its absolute path, since `predict` may run in another folder."""
+    if isinstance(given, str):
+        given = given.split(",")
+    elif not isinstance(given, Sequence | Set):
+        given = [] if given is None else [given]
+    specs = [anchored(spec.strip()) if isinstance(spec, str) else spec for spec in given]
+    return [spec for at, spec in enumerate(specs) if spec != "" and spec not in specs[:at]]
