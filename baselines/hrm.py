@@ -2,11 +2,11 @@
 
 For `rounds` rounds: cluster the rows by which of `n_clusters` regressions fits them best, sparing
 the features already judged stable; then train gates under the gradient-variance penalty (weight
-`strength`, the paper's alpha) and the authors' term that holds gates open. Refit on the features
-whose gates stay open. Where that drops none, keep the gated model, as the authors do.
+`strength`, the paper's alpha) and the authors' term that holds gates open. Refit ERM on the
+features whose gates stay open, so that where none closes the result is ERM's.
 
-Adaptations for classes and MLPs: both stages stay linear least squares (on 0/1 labels), so there is
-no gated model to keep, and the refit instead drops the gates far below the widest.
+Classes, and models that are not linear, are adaptations: both stages stay linear least squares (on
+0/1 labels), and only the refit changes.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,6 @@ from torch import Tensor
 from covshift.methods import Choice, Linear, LogUniform, Method, Population, Step, Tuned, tune
 from covshift.methods.engine.batches import Batch, second_moments
 from covshift.methods.engine.environments import from_labels
-from covshift.methods.engine.exact import solve
 from covshift.methods.engine.loop import Schedule, Training
 from covshift.methods.engine.losses import Squared
 from covshift.methods.engine.network import Gates, Network, Trained, affine
@@ -29,7 +28,7 @@ GATE_NOISE = 0.1
 OPENNESS = 0.1
 GROWTH = 1.05
 KEEP_ABOVE = 0.2
-SETTLED = 0.25  # the authors stop when 250 rows move; this is that share of 1,000
+SETTLED = 0.125  # the authors stop when at most 250 of their 2,000 rows move
 MAX_PASSES = 20
 
 
@@ -54,20 +53,8 @@ class HRM(Method):
             network = self.select(linear, start, from_labels(labels), GROWTH**index)
             assert network.gates
             stable = network.gates.open
-        return replace(self.refit(population, network), diverged=network.diverged)
-
-    def refit(self, population: Population, gated: Network) -> Trained:
-        assert gated.gates
-        kept, gates = gated.gates.open > KEEP_ABOVE, gated.gates.value.squeeze(2)
-        undecided = kept.all(-1, keepdim=True)
-        if not (self.model.linear and population.squared):
-            wide = gates > KEEP_ABOVE * gates.amax(-1, keepdim=True)
-            return self.erm().minimise(population, torch.where(undecided, wide, kept))
-        soft, hard = gated.gated()[0], solve(population, selected=kept).layers[0]
-        weight, bias = (
-            torch.where(undecided[..., None], *pair) for pair in zip(soft, hard, strict=True)
-        )
-        return Network([(weight, bias)], selected=kept & ~(undecided & (gates == 0)))
+        refit = self.erm().minimise(population, selected=stable > KEEP_ABOVE)
+        return replace(refit, diverged=network.diverged, diagnostics={"openness": stable.mean(-1)})
 
     def select(self, population: Population, start: Tensor, envs: Tensor, growth: float) -> Network:
         gates = Gates.half_open(population, GATE_NOISE)
@@ -85,7 +72,10 @@ class HRM(Method):
         return Linear().train(population, training)
 
     def default_schedule(self, population: Population) -> Schedule:
-        return gated_schedule(population)
+        """The authors' schedule. Fewer `steps` take longer strides, so that gates can close."""
+        usual = gated_schedule(population)
+        stride = max(usual.steps / (self.steps or usual.steps), 1)
+        return replace(usual, rate=usual.rate * stride, gate_rate=usual.gate_rate * stride)
 
 
 def cluster(population: Population, labels: Tensor, stable: Tensor) -> Tensor:

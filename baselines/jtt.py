@@ -2,13 +2,17 @@
 
 The first model is ERM stopped after `first_stage` of the schedule. Two adaptations: a linear first
 model is solved outright, and regression counts the `flagged` share of largest residuals as wrong.
-The default `upweight` is low: under label noise C, one above (1 - C) / C inverts the classifier.
+
+The values of `upweight` are the authors': 20, 50 and 100 for images, and 4 and 6 for text. They
+assume that a first model's errors are a rare group and not noise. Where a share C of the labels is
+noise, any weight above (1 - C) / C inverts the classifier, and its probabilities are lost well
+before that. On noisy tables, set `upweight` to about 2.
 """
 
 import torch
 from torch import Tensor
 
-from covshift.methods import Choice, LogUniform, Method, Model, Population, Tuned, Uniform, tune
+from covshift.methods import Choice, Method, Model, Population, Tuned, Uniform, tune
 from covshift.methods.space import Distribution
 
 
@@ -17,7 +21,7 @@ class JTT(Method):
 
     label = "JTT"
 
-    upweight: Tuned = tune(2.0, LogUniform(2, 50))
+    upweight: Tuned = tune(20.0, Choice(4.0, 6.0, 20.0, 50.0, 100.0))
     first_stage: Tuned = tune(0.2, Choice(0.05, 0.2, 0.5), within=(0, 1))
     flagged: Tuned = tune(0.1, Uniform(0.05, 0.3), within=(0, 1))
 

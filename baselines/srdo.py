@@ -2,7 +2,8 @@
 
 Shuffle each feature on its own, train a network with layers (`width`, 5) to tell shuffled rows
 from real ones, and weight each real row by its odds of being shuffled. The `cap` on weights, and
-any use beyond linear and logistic regression, are adaptations.
+any use beyond linear and logistic regression, are adaptations. `steps`, if stated, is the length of
+both trainings.
 """
 
 from dataclasses import replace
@@ -30,20 +31,24 @@ class SRDO(Method):
     label = "SRDO"
     tables_only = True
 
-    width: Tuned = tune(5, Choice(5, 20, 100), within=(1, 1e4))
+    width: Tuned = tune(100, Choice(5, 20, 100), within=(1, 1e4))
     cap: Tuned = tune(100.0, LogUniform(5, 100), within=(1, 1e9))
 
     def weights(self, population: Population) -> Tensor:
-        odds = population.each(self.width, lambda width: density_ratio(population, (int(width), 5)))
-        return odds.minimum(self.cap[..., None])
+        def odds(width: float) -> Tensor:
+            return density_ratio(population, (int(width), 5), self.steps)
+
+        return population.each(self.width, odds).minimum(self.cap[..., None])
 
 
-def density_ratio(population: Population, hidden: tuple[int, ...]) -> Tensor:
+def density_ratio(
+    population: Population, hidden: tuple[int, ...], steps: int | None = None
+) -> Tensor:
     """Weights [seed, 1, row] of mean 1, from a discriminator with these hidden layers."""
     samples = list(map(_real_and_shuffled, population.samples, population.rngs("shuffle")))
     both = replace(population, samples=samples, trials=1, loss=Logistic())
     model = MLP(width=hidden, decay=1e-4, batch_size=256) if hidden else Linear()
-    logits = Method().on(model).train(both).outputs(both.x[..., : population.n_rows])
+    logits = Method(steps=steps).on(model).train(both).outputs(both.x[..., : population.n_rows])
     return logits.squeeze(2).softmax(-1) * population.n_rows
 
 

@@ -248,6 +248,13 @@ def test_the_true_partition_is_a_fixed_point_of_hrms_clustering():
     assert hrm.cluster(population, start, torch.zeros(1, 1, 1)).equal(start)
 
 
+@pytest.mark.parametrize("strength", [0.1, 1e4])
+def test_hrm_is_least_squares_on_the_features_that_it_keeps(strength):
+    fitted = fit("hrm", strength=strength, steps=100, rounds=2)
+    expected = least_squares(TOY.x[:, fitted.selected], TOY.y)
+    np.testing.assert_allclose(fitted.predict(TOY.x), expected, atol=1e-6)
+
+
 def test_identical_environments_have_no_gradient_variance():
     step = step_on(envs=torch.ones(1, 1, 3, 120))
     step.network.gates = Gates.half_open(step.feed.population, 0.1)
