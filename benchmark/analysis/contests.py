@@ -1,28 +1,25 @@
 """Ranks and paired comparisons among the lines of one task and model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from covshift.benchmark.analysis.line import STATISTICS, Line, grouped
+from covshift.benchmark.analysis.references import BEST, Reference
 from covshift.benchmark.analysis.statistics import (
-    ALPHA,
     holm,
     mean_and_error,
+    pairs_needed,
     settle,
     signed_rank_p,
+    verdict,
 )
 from covshift.benchmark.records.manifest import Manifest
 
-VERDICTS = ("win", "tie", "loss")
-
-Reference = Callable[[Line], bool]
-"""Says which lines may serve as the reference. The best of them does."""
-
 
 class Contest(NamedTuple):
-    reference: str
+    reference: Line
     gain: float
     """In the worst case, averaged over seeds; positive where the line beats the reference."""
     error: float
@@ -30,24 +27,17 @@ class Contest(NamedTuple):
     verdict: str
 
 
-def named(method: str) -> Reference:
-    return lambda line: line.method == method
-
-
-def is_control(line: Line) -> bool:
-    return line.role == "control"
-
-
 def against(manifest: Manifest, lines: Iterable[Line], reference: Reference) -> dict[Line, Contest]:
     """Compare each ranked line's worst case with the reference of its task and model.
 
     `p` is from Wilcoxon's test paired by seed, Holm-corrected among the lines that face one
-    reference. Where seeds share their test rows they cannot average out those rows' luck, so a
-    win or a loss must also exceed the larger of the two scores' sampling errors.
+    reference. Where seeds share their test rows they cannot average out those rows' sampling
+    error, so a win or a loss must also exceed the larger of the two scores' sampling errors.
     """
-    contests = {}
+    lines = list(lines)
+    tasks, contests = grouped(lines, lambda line: line.task), {}
     for field in _fields(lines):
-        rival = min(filter(reference, field), key=Line.loss, default=None)
+        rival = reference.among(tasks[field[0].task], field[0].model)
         if rival is None:
             continue
         worst = np.array([line.worst_by_seed for line in field])
@@ -56,15 +46,16 @@ def against(manifest: Manifest, lines: Iterable[Line], reference: Reference) -> 
         others = [line is not rival for line in field]
         p = np.ones(len(field))
         p[others] = holm(signed_rank_p(gains[others]))
-        clear = p < ALPHA
+        enough = np.sum(~np.isnan(gains), axis=1) >= pairs_needed(max(1, sum(others)))
+        within_error = np.zeros(len(field), dtype=bool)
         if manifest.tasks[rival.task].shared_test_rows:
-            luck = [line.averages["sampling_error"] for line in field]
-            clear &= ~(np.abs(gain) <= np.fmax(luck, rival.averages["sampling_error"]))
-        verdicts = np.where(clear, np.where(gain > 0, "win", "loss"), "tie")
-        for line, *outcome in zip(
-            field, *(a.tolist() for a in (gain, error, p, verdicts)), strict=True
-        ):
-            contests[line] = Contest(rival.method, *outcome)
+            sampling_errors = [line.averages["sampling_error"] for line in field]
+            within_error = np.abs(gain) <= np.fmax(
+                sampling_errors, rival.averages["sampling_error"]
+            )
+        for i, line in enumerate(field):
+            outcome = verdict(gain[i], 1 if within_error[i] else p[i], enough[i])
+            contests[line] = Contest(rival, float(gain[i]), float(error[i]), float(p[i]), outcome)
     return contests
 
 
@@ -78,8 +69,8 @@ def rank(manifest: Manifest, lines: Sequence[Line]) -> None:
             for line in field:
                 if line.loss(statistic) == least:
                     line.best_in.add(statistic)
-    for line, contest in against(manifest, lines, lambda _: True).items():
-        line.tied = contest.verdict == "tie"
+    for line, contest in against(manifest, lines, BEST).items():
+        line.tied = contest.verdict == "tie" or contest.reference is line
 
 
 def place(line: Line, field: Iterable[Line]) -> float:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from covshift.benchmark.analysis.selection import SCORE_COLUMNS
 from covshift.benchmark.records.manifest import Manifest
 
 
@@ -41,7 +42,7 @@ def join_folds(picks: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
     joined = [
         {
             **folds.iloc[0],
-            **folds[["train", "validation", "robust"]].mean(),
+            **folds[["train", *SCORE_COLUMNS.values()]].mean(skipna=False),
             **{name: np.concatenate(folds[name].tolist()) for name in per_environment},
             "collapsed": folds["collapsed"].any(),
         }

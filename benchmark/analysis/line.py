@@ -4,11 +4,12 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from covshift.benchmark.analysis.statistics import Floats, seeds_needed
+from covshift.benchmark.analysis.statistics import Floats, pairs_needed
 from covshift.benchmark.metrics import METRICS
 
 STATISTICS = ("mean", "std", "worst")
 OUTCOMES = ("done", "diverged", "failed", "skipped", "missing")
+FEW_ROWS = 0.1
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -43,6 +44,12 @@ class Line:
     seeds: int
     """The seeds in which the rule found a fit to pick."""
     collapsed: int
+    open_gates: int
+    """The seeds in which the selected fit has every gate fully open."""
+    few_rows: int
+    """The seeds in which the selected fit's weights rest on under `FEW_ROWS` of the rows."""
+    fallbacks: int
+    """The seeds in which the rule lacked its score, so that the validation score chose."""
     averages: Mapping[str, float]
     """Over seeds: the `STATISTICS`, other scores and diagnostics; NaN where there is none."""
     errors: Mapping[str, float]
@@ -55,7 +62,7 @@ class Line:
     rivals: int = 0
     best_in: set[str] = field(default_factory=set)
     tied: bool = False
-    """Whether its worst case cannot be told from the best, which may be its own."""
+    """Whether it is the best, or a test that had enough seeds cannot tell it from the best."""
 
     @property
     def complete(self) -> bool:
@@ -67,8 +74,8 @@ class Line:
 
     @property
     def testable(self) -> bool:
-        """Whether it has the seeds to differ significantly from a rival. If not, a tie is void."""
-        return self.rivals > 0 and self.seeds >= seeds_needed(self.rivals)
+        """Whether it has the seeds to differ significantly from a rival."""
+        return self.rivals > 0 and self.seeds >= pairs_needed(self.rivals)
 
     @property
     def sign(self) -> int:

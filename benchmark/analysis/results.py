@@ -1,19 +1,37 @@
 """A run under one selection rule: per environment, per seed, and per line of a table."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covshift.benchmark.analysis.contests import rank
 from covshift.benchmark.analysis.folds import join_folds
-from covshift.benchmark.analysis.line import OUTCOMES, STATISTICS, Environment, Line
+from covshift.benchmark.analysis.line import FEW_ROWS, OUTCOMES, STATISTICS, Environment, Line
 from covshift.benchmark.analysis.run import Run
-from covshift.benchmark.analysis.selection import ROW, by_environment, large, select, signs
+from covshift.benchmark.analysis.selection import (
+    ROW,
+    RULES,
+    SCORE_COLUMNS,
+    by_environment,
+    large,
+    select,
+    signs,
+)
 from covshift.benchmark.analysis.statistics import mean_and_error, settle
+from covshift.common.messages import choose, listing
 
 EXTRA_METRICS = ("balanced_accuracy", "auc", "log_loss")
-DIAGNOSTICS = ("gate_stable", "gate_variant", "precision", "recall", "ess")
+DIAGNOSTICS = (
+    "gate_stable",
+    "gate_variant",
+    "precision",
+    "recall",
+    "ess",
+    "ess_share",
+    "gates_open",
+)
 AVERAGED = (*STATISTICS, "train", "validation", "sampling_error", *EXTRA_METRICS, *DIAGNOSTICS)
 
 
@@ -21,6 +39,10 @@ class Results:
     """Each view is computed when first asked for, and keeps the manifest's order."""
 
     def __init__(self, run: Run, rule: str = "validation") -> None:
+        if choose("selection rule", rule, RULES) not in run.rules:
+            raise ValueError(
+                f"this run has no scores for the rule {rule!r}; it offers {listing(run.rules)}"
+            )
         self.run, self.rule = run, rule
         self.picks = join_folds(select(run.frame, rule), run.frame).reset_index(drop=True)
         self._scores = by_environment(self.picks, "test_scores")  # [picks, environments]
@@ -47,7 +69,7 @@ class Results:
         mean, error = mean_and_error(scores)
         losses = np.where(self._counts, signs(picks)[:, None] * scores, -np.inf)
         worst = np.arange(len(picks)), losses.argmax(axis=1)
-        columns = {
+        columns: dict[str, Any] = {
             "mean": mean,
             "std": error * np.sqrt(self._counts.sum(axis=1)),
             "worst": scores[worst],
@@ -60,6 +82,8 @@ class Results:
         diagnostics = picks["diagnostics"].tolist()
         for name in DIAGNOSTICS:
             columns[name] = np.array([own.get(name, np.nan) for own in diagnostics], float)
+        column = SCORE_COLUMNS.get(self.rule)
+        columns["fallback"] = picks[column].isna().to_numpy() if column else False
         kept = picks[[*ROW, "seed", "trial", "params", "collapsed", "train", "validation"]]
         return pd.concat([kept, pd.DataFrame(columns)], axis=1)[self._counts.any(axis=1)]
 
@@ -68,12 +92,15 @@ class Results:
         frame, seeds = self.run.frame, self.seeds
         fits = frame.groupby(ROW, sort=False).indices
         rows = sorted(fits, key=lambda row: fits[row][0])
-        grid = np.full((len(rows), len(AVERAGED) + 1, frame["seed"].nunique()), np.nan)
+        grid = np.full((len(rows), len(AVERAGED) + 2, frame["seed"].nunique()), np.nan)
         at_row = pd.MultiIndex.from_tuples(rows).get_indexer(pd.MultiIndex.from_frame(seeds[ROW]))
         at_seed = np.searchsorted(np.unique(frame["seed"]), seeds["seed"])
-        grid[at_row, :, at_seed] = seeds[[*AVERAGED, "collapsed"]].to_numpy(float)
-        averages, errors = (table.tolist() for table in mean_and_error(grid[:, :-1]))
-        worst, collapsed = grid[:, AVERAGED.index("worst")], np.nansum(grid[:, -1], axis=1)
+        grid[at_row, :, at_seed] = seeds[[*AVERAGED, "collapsed", "fallback"]].to_numpy(float)
+        averages, errors = (table.tolist() for table in mean_and_error(grid[:, :-2]))
+        worst = grid[:, AVERAGED.index("worst")]
+        collapsed, fallbacks = np.nansum(grid[:, -2:], axis=2).T
+        open_gates = (grid[:, AVERAGED.index("gates_open")] == 1).sum(axis=1)
+        few_rows = (grid[:, AVERAGED.index("ess_share")] < FEW_ROWS).sum(axis=1)
 
         seed, trial, seconds = (frame[name].to_numpy() for name in ("seed", "trial", "seconds"))
         outcomes = {name: frame["outcome"].eq(name).to_numpy() for name in OUTCOMES}
@@ -102,6 +129,9 @@ class Results:
                 seconds=float(settle(seconds[own].sum())),
                 seeds=int(np.sum(~np.isnan(worst[i]))),
                 collapsed=int(collapsed[i]),
+                open_gates=int(open_gates[i]),
+                few_rows=int(few_rows[i]),
+                fallbacks=int(fallbacks[i]),
                 averages=dict(zip(AVERAGED, averages[i], strict=True)),
                 errors=dict(zip(AVERAGED, errors[i], strict=True)),
                 worst_by_seed=worst[i],

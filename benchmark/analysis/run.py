@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covshift.benchmark.analysis.folds import pool_folds
+from covshift.benchmark.analysis.selection import offered_rules
 from covshift.benchmark.records.manifest import Manifest
 from covshift.benchmark.records.record import JSON_COLUMNS, Record, to_table
 
@@ -24,6 +25,11 @@ class Run:
 
     manifest: Manifest
     frame: pd.DataFrame
+
+    @property
+    def rules(self) -> list[str]:
+        """The selection rules that its records have the scores for."""
+        return offered_rules(self.frame)
 
     def problems(self) -> list[str]:
         """One line for each row of the table that lacks fits, or in which every fit diverged."""

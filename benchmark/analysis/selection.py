@@ -11,18 +11,39 @@ from covshift.common.messages import choose
 RULES = {
     "validation": "the best score on rows held out from the training distribution",
     "robust": "the best worst score over slices of the validation rows",
+    "held-out": "the best score on held-out training environments, the latest if they are periods",
+    "weighted": "the best score on validation rows weighted towards the unlabelled target rows",
     "default": "trial 0, the published or default setting",
     "oracle": "the best worst case on half of the test rows, scored on the other half",
 }
+SCORE_COLUMNS = {
+    "validation": "validation",
+    "robust": "robust",
+    "held-out": "held_out",
+    "weighted": "weighted",
+}
+"""The column of the records that a rule chooses by."""
+OPTIONAL_RULES = ("held-out", "weighted")
+"""The rules whose scores only some suites compute."""
 ROW = ["task", "method", "model"]
 """The columns that name a row of a table."""
+
+
+def offered_rules(frame: pd.DataFrame) -> list[str]:
+    """The rules that these fits have the scores for."""
+    return [
+        rule
+        for rule in RULES
+        if rule not in OPTIONAL_RULES or frame[SCORE_COLUMNS[rule]].notna().any()
+    ]
 
 
 def select(frame: pd.DataFrame, rule: str) -> pd.DataFrame:
     """One finished fit per task, method, model, seed and fold; of equal trials, the earliest.
 
     A seed with no finished trial to choose from is absent. Under "oracle" a seed has two picks:
-    its test scores pool both, and its other fields are those of the first.
+    its test scores pool both, and its other fields are those of the first. Where no trial of a
+    seed has the rule's score, the validation score decides.
     """
     choose("selection rule", rule, RULES)
     done = frame[frame["outcome"] == "done"]
@@ -35,7 +56,9 @@ def select(frame: pd.DataFrame, rule: str) -> pd.DataFrame:
         return done.iloc[order[np.unique(seed[order], return_index=True)[1]]]
 
     if rule != "oracle":
-        return best(signs(done) * done[rule].to_numpy())
+        score = done[SCORE_COLUMNS[rule]].to_numpy()
+        has_score = np.bincount(seed, ~np.isnan(score))[seed] > 0
+        return best(signs(done) * np.where(has_score, score, done["validation"]))
     counts = large(done)
     on_a, on_b = (
         best(np.fmax.reduce(losses(done, half), axis=1, where=counts, initial=np.nan))

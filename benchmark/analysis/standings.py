@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from covshift.benchmark.analysis.contests import VERDICTS, Reference, against, place
+from covshift.benchmark.analysis.contests import against, place
 from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.references import Reference
 from covshift.benchmark.analysis.results import Results
-from covshift.benchmark.analysis.statistics import settle
-from covshift.benchmark.report.layout import by_task
+from covshift.benchmark.analysis.statistics import VERDICTS, settle
 
 
 class Track:
@@ -31,7 +31,7 @@ class Track:
         self.field = {method for method, count in counts.items() if count == self.n_tasks}
         self._places = {
             line: place(line, (other for other in own if other.method in self.field))
-            for own in by_task(ranked).values()
+            for own in grouped(ranked, lambda line: line.task).values()
             for line in own
         }
 
@@ -85,6 +85,6 @@ def tracks(suites: Iterable[Results]) -> dict[str, Track]:
         for (task, model), lines in grouped(contenders, lambda ln: (ln.task, ln.model)).items():
             if (task, model) not in seen and any(line.ranked for line in lines):
                 seen.add((task, model))
-                name = model + " on images" * manifest.tasks[task].image
+                name = f"{model} on images" if manifest.tasks[task].image else model
                 found.setdefault(name, {}).setdefault(results, []).extend(lines)
     return {name: Track(found[name]) for name in sorted(found)}

@@ -1,7 +1,7 @@
 """Paired tests between methods.
 
-The signed-rank test is counted here because importing `scipy.stats` costs more than all the rest
-of a report; the tests hold it equal to SciPy's.
+The signed-rank test and the bootstrap are counted here because importing `scipy.stats` costs more
+than all the rest of a small report; the tests hold them equal to SciPy's.
 """
 
 import math
@@ -14,6 +14,9 @@ Floats = NDArray[np.float64]
 
 ALPHA = 0.05
 EXACT_UP_TO = 100
+RESAMPLES = 4000
+VERDICTS = ("win", "tie", "loss")
+UNTESTED = "too few to test"
 
 
 def signed_rank_p(differences: ArrayLike) -> Floats:
@@ -34,6 +37,26 @@ def holm(p: ArrayLike) -> Floats:
     return np.minimum(adjusted, 1.0)
 
 
+def verdict(gain: float, p: float, enough: bool) -> str:
+    """One of `VERDICTS`, or `UNTESTED` if there were not `enough` pairs for any to be sure."""
+    if p < ALPHA:
+        return "win" if gain > 0 else "loss"
+    return "tie" if enough else UNTESTED
+
+
+def bootstrap_interval(values: Floats) -> Floats:
+    """The percentile bootstrap's interval for the mean, at the level `ALPHA`. It is repeatable."""
+    if len(values) < 2:
+        return np.full(2, np.nan)
+    return np.quantile(_resamples(len(values)) @ values, [ALPHA / 2, 1 - ALPHA / 2])
+
+
+@lru_cache(maxsize=64)
+def _resamples(n: int) -> Floats:
+    """The weight that each resample gives to each of `n` values, [RESAMPLES, n]."""
+    return np.random.default_rng(n).multinomial(n, np.full(n, 1 / n), RESAMPLES) / n
+
+
 def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
     """The mean over the last axis and its standard error (divisor n - 1), leaving out NaNs."""
     n = np.sum(~np.isnan(values), axis=-1)
@@ -44,8 +67,8 @@ def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
 
 
 @cache
-def seeds_needed(comparisons: int) -> int:
-    """The fewest seeds with which any of so many Holm-corrected tests can be significant."""
+def pairs_needed(comparisons: int) -> int:
+    """The fewest pairs with which any of so many Holm-corrected tests can be significant."""
     return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
 
 

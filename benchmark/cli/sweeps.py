@@ -12,7 +12,7 @@ from covshift.benchmark.cli.options import names
 from covshift.common.messages import choose
 
 Figures = Annotated[
-    str | None, Option(metavar="A,B", help="Draw these figures, such as boxplot, in DIR/report.")
+    str | None, Option(metavar="A,B", help="Figures to draw, such as boxplot or sensitivity:lr.")
 ]
 
 
@@ -55,11 +55,22 @@ def run(
 def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="A run folder.")],
     select: Annotated[
-        str, Option(metavar="RULE", help="validation, robust, default or oracle.")
+        str,
+        Option(
+            metavar="RULE",
+            help="validation, robust, default or oracle; held-out or weighted if the run has it.",
+        ),
     ] = "validation",
+    against: Annotated[
+        str | None,
+        Option(metavar="METHOD[:MODEL]", help="Compare every method with this one."),
+    ] = None,
     format: Annotated[
         str, Option(metavar="F", help="text, markdown, latex, csv or html.")
     ] = "text",
+    full: Annotated[
+        bool, Option("--full", help="Print each task's scores too, however many tasks there are.")
+    ] = False,
     figures: Figures = None,
 ) -> None:
     """Print a run's table under one selection rule."""
@@ -68,10 +79,11 @@ def report(
 
     drawn = _figures(figures)
     result = load_run(folder)
-    print(render(result, select, format).rstrip("\n"))
+    print(render(result, select, format, against=against, full=full).rstrip("\n"))
     if drawn:
         write_all(result, folder / "report", drawn)
-        say(f"The figures are in {folder / 'report'}")
+        if any((folder / "report" / "figures").glob("*.png")):
+            say(f"The figures are in {folder / 'report' / 'figures'}")
 
 
 def leaderboard(
@@ -128,6 +140,6 @@ def leaderboard(
 
 
 def _figures(option: str | None) -> list[str] | None:
-    from covshift.benchmark.report.charts import FIGURES
+    from covshift.benchmark.report.charts import check_figure
 
-    return [choose("figure", name, FIGURES) for name in names(option) or []] or None
+    return [check_figure(name) for name in names(option) or []] or None

@@ -13,8 +13,8 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from covshift.benchmark.analysis.contests import is_control, named
 from covshift.benchmark.analysis.line import STATISTICS, Line
+from covshift.benchmark.analysis.references import find_reference
 from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.report import details, ranking
 from covshift.benchmark.report.document import Section, Table
@@ -88,11 +88,12 @@ class Blocks:
         self, suite: str, against: str = "erm", rule: str = "validation", **rows: str
     ) -> list[Table]:
         results = self._report(suite).under(rule)
-        choose("reference", against, ["control", *(line.method for line in results.lines)])
-        name, reference = (
-            ("the best control", is_control) if against == "control" else (against, named(against))
-        )
-        return details.contest_tables(results, name, reference, _keep(results.lines, rows))
+        reference = find_reference(results.run.manifest, against)
+        return details.contest_tables(results, reference, _keep(results.lines, rows))
+
+    def summary(self, suite: str, against: str = "erm", rule: str = "validation") -> list[Table]:
+        report = self._report(suite)
+        return report.summary([rule], find_reference(report.run.manifest, against))
 
     def diagnostics(
         self, suite: str, show: str, rule: str = "validation", **rows: str
@@ -104,7 +105,14 @@ class Blocks:
     def _tables(self, request: str) -> list[Table]:
         kinds: dict[str, Callable[..., list[Table]]] = {
             kind.__name__: kind
-            for kind in (self.headline, self.time, self.scores, self.versus, self.diagnostics)
+            for kind in (
+                self.headline,
+                self.time,
+                self.scores,
+                self.versus,
+                self.summary,
+                self.diagnostics,
+            )
         }
         name, *words = shlex.split(request) or [""]
         kind = kinds[choose("kind of block", name, kinds)]

@@ -4,9 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.line import FEW_ROWS, Line, grouped
 from covshift.benchmark.analysis.results import Results
-from covshift.benchmark.analysis.statistics import ALPHA, seeds_needed
+from covshift.benchmark.analysis.selection import OPTIONAL_RULES, RULES
+from covshift.benchmark.analysis.statistics import ALPHA, pairs_needed
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
 from covshift.benchmark.records.manifest import Manifest
 from covshift.benchmark.report.document import BOLD
@@ -28,12 +29,36 @@ def averaged(
     tasks = [manifest.tasks[name] for name in by_task(lines)]
     ways = {measure(t): "higher" if METRICS[t.metric].higher_is_better else "lower" for t in tasks}
     metrics = " and ".join(f"{name} ({way} is better)" for name, way in ways.items())
-    spread = " (± standard error)" * (errors and any(line.seeds > 1 for line in lines))
-    folds = " Each environment is scored by a model that was trained without it."
-    return (
+    spread = " (± standard error)" if errors and any(line.seeds > 1 for line in lines) else ""
+    text = (
         f"{', '.join(statistics).capitalize()} over test environments of {metrics}, averaged over "
-        f"seeds{spread}; {budget(lines)}.{folds * any(task.fold_of for task in tasks)}"
+        f"seeds{spread}; {budget(lines)}."
     )
+    if any(task.fold_of for task in tasks):
+        text += " Each environment is scored by a model that was trained without it."
+    return text
+
+
+def selection(results: Results, lines: Sequence[Line]) -> str:
+    rule = f"Selection rule {results.rule}: {RULES[results.rule]}."
+    return " ".join([rule, *fallbacks(results, lines)])
+
+
+def fallbacks(results: Results, lines: Sequence[Line]) -> list[str]:
+    """Say where the rule had trials to choose from but no score, so that `validation` chose."""
+    searched = [line for line in lines if line.seeds and line.trials > 1]
+    if results.rule not in OPTIONAL_RULES or not any(line.fallbacks for line in searched):
+        return []
+    whole = [task for task, own in by_task(searched).items() if all(ln.fallbacks for ln in own)]
+    rest = [line for line in searched if line.fallbacks and line.task not in whole]
+    places = [f"on {listed(whole)}"] if whole else []
+    if rest:
+        places.append(f"for {_where(rest)}")
+    return [f"With no {results.rule} score, the validation rule chose {' and '.join(places)}."]
+
+
+def _where(lines: Sequence[Line]) -> str:
+    return f"{listed(line.method for line in lines)} on {listed(by_task(lines))}"
 
 
 def budget(lines: Sequence[Line]) -> str:
@@ -52,12 +77,13 @@ def budget(lines: Sequence[Line]) -> str:
 
 def marks(line: Line, *, bold: bool = True) -> str:
     """The signs that `legend` explains. In a table with `bold`, the best needs no sign of a tie."""
-    return (
-        "=" * (line.tied and line.testable and not (bold and "worst" in line.best_in))
-        + f"c{line.collapsed}" * bool(line.collapsed)
-        + f"f{line.fits['failed']}" * bool(line.fits["failed"])
-        + "?" * (not line.complete)
-    )
+    signs = {
+        "=": line.tied and line.testable and not (bold and "worst" in line.best_in),
+        f"c{line.collapsed}": line.collapsed,
+        f"f{line.fits['failed']}": line.fits["failed"],
+        "?": not line.complete,
+    }
+    return "".join(sign for sign, applies in signs.items() if applies)
 
 
 def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> str:
@@ -70,16 +96,14 @@ def legend(manifest: Manifest, lines: Sequence[Line], *, bold: bool = True) -> s
         "f": "fN: N fits failed.",
         "?": "?: incomplete, so not ranked.",
     }
-    controls = " and controls" * any(line.role == "control" for line in lines)
-    oracles = " Oracles are not ranked." * any(line.role == "oracle" for line in lines)
-    return " ".join(
-        [
-            *[f"{BOLD} the best of the methods{controls}.{oracles}"] * bold,
-            *(meaning for mark, meaning in meanings.items() if mark in used),
-            *strangers(scored),
-            *power(scored),
-        ]
-    )
+    roles, sentences = {line.role for line in lines}, []
+    if bold:
+        ranked = "methods and controls" if "control" in roles else "methods"
+        sentences.append(f"{BOLD} the best of the {ranked}.")
+        if "oracle" in roles:
+            sentences.append("Oracles are not ranked.")
+    sentences += [meaning for mark, meaning in meanings.items() if mark in used]
+    return " ".join([*sentences, *own_models(scored), *power(scored)])
 
 
 def significance(manifest: Manifest, lines: Sequence[Line]) -> str:
@@ -87,12 +111,12 @@ def significance(manifest: Manifest, lines: Sequence[Line]) -> str:
     return f"{TEST}; {SHARED_ROWS}" if real else TEST
 
 
-def strangers(lines: Sequence[Line]) -> list[str]:
+def own_models(lines: Sequence[Line]) -> list[str]:
     """Name the rows that stand in this model class without using its model."""
     names = [
         f"{line.method} ({line.own_model})" if line.own_model != line.method else line.method
         for line in lines
-        if line.own_model not in ("", "constant")
+        if line.own_model
     ]
     return [f"With a model of their own: {listed(names)}."] if names else []
 
@@ -105,19 +129,51 @@ def power(lines: Sequence[Line]) -> list[str]:
     short = [line for line in tested if not line.testable]
     if not short:
         return []
-    needed = min(seeds_needed(line.rivals) for line in short)
-    where = f" on {listed(by_task(short))}" * (len(short) < len(tested))
-    return [f"Ties are not marked{where}: no difference is significant with under {needed} seeds."]
+    needed = min(pairs_needed(line.rivals) for line in short)
+    where = f" on {listed(by_task(short))}" if len(short) < len(tested) else ""
+    return [
+        f"Too few seeds to test{where}: no difference is significant with under {needed} seeds."
+    ]
+
+
+def lost_fits(lines: Sequence[Line], outcome: str) -> Iterator[str]:
+    """A note for each reason for which fits were "skipped", or "failed"."""
+    reasons = {line: line.reasons[outcome] for line in lines if line.fits[outcome]}
+    for reason, own in grouped(reasons, reasons.__getitem__).items():
+        subject = listed(line.method for line in own)
+        if outcome == "failed":
+            subject = f"{counted(sum(line.fits[outcome] for line in own), 'fit')} of {subject}"
+        yield f"{subject} {outcome} on {listed(by_task(own))}: {reason.rstrip('.')}."
+
+
+def warnings(lines: Sequence[Line]) -> Iterator[str]:
+    """Flag selected fits that do not work as their method intends."""
+    for text, counts in (
+        (
+            "Every gate is fully open, so no feature is dropped",
+            {line: line.open_gates for line in lines},
+        ),
+        (
+            f"The weights rest on under {FEW_ROWS:.0%} of the rows (effective sample size)",
+            {line: line.few_rows for line in lines},
+        ),
+    ):
+        flagged = [
+            f"{method} in {sum(counts[line] for line in own)} of "
+            f"{counted(sum(line.seeds for line in own), 'selected fit')} "
+            f"({listed((line.task for line in own if counts[line]), limit=3)})"
+            for method, own in grouped(lines, lambda line: line.method).items()
+            if any(counts[line] for line in own)
+        ]
+        if flagged:
+            yield f"{text}: {'; '.join(flagged)}."
 
 
 def notes(lines: Sequence[Line]) -> Iterator[str]:
     """Say why each empty cell is empty, and count everything that the figures leave out."""
-    for outcome in ("skipped", "failed"):
-        reasons = {line: line.reasons[outcome] for line in lines if line.fits[outcome]}
-        for reason, own in grouped(reasons, reasons.__getitem__).items():
-            failures = f"{counted(sum(line.fits['failed'] for line in own), 'fit')} of "
-            where = f"{listed(line.method for line in own)} {outcome} on {listed(by_task(own))}"
-            yield f"{failures * (outcome == 'failed')}{where}: {reason.rstrip('.')}."
+    yield from lost_fits(lines, "skipped")
+    yield from lost_fits(lines, "failed")
+    yield from warnings(lines)
     for outcome, fate in (("diverged", "Diverged, never selected"), ("missing", "Not trained yet")):
         counts: Counter[str] = Counter()
         for line in lines:

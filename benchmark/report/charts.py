@@ -1,53 +1,60 @@
-"""What each figure shows, as plain numbers. `drawing` turns a `Chart` into pictures.
-
-Keeping the two apart lets a report tell that a picture is current without importing matplotlib.
-"""
+"""The kinds of figure, and what those that show the selected fits hold."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from covshift.benchmark.analysis.line import Line, grouped
 from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.analysis.trials import all_trials, varied
 from covshift.benchmark.records.manifest import Manifest, TaskInfo
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.layout import by_model, by_task, measure
-from covshift.common.messages import choose
+from covshift.benchmark.report.plots import Chart, Plot, Series, file_label
+from covshift.benchmark.report.trial_charts import selection_charts, sensitivity_charts
+from covshift.common.messages import choose, nearest
+
+FIGURES = {
+    "boxplot": "a finished fit",
+    "bias": "a simulated task with several test biases",
+    "weightings": "variants of a method that fix `n_envs` at different values",
+    "train-test": "a finished fit",
+    "sensitivity": "a method with several finished trials or variants",
+    "selection": "several finished fits on one task and model",
+}
+"""Each kind of figure, and what it needs."""
 
 
-@dataclass(frozen=True)
-class Series:
-    """One method's figures. `base` decides the colour, so that a method has one everywhere."""
-
-    label: str
-    base: str
-    y: Sequence[float]
-    x: Sequence[float] = ()
-    errors: Sequence[float] = ()
+def check_figure(request: str) -> str:
+    """`request` if it is a kind of figure, or `sensitivity:HYPERPARAMETER`."""
+    kind, colon, _ = request.partition(":")
+    if choose("figure", kind, FIGURES) != "sensitivity" and colon:
+        raise ValueError(f"only the figure sensitivity takes a hyperparameter, not {request!r}")
+    return request
 
 
-@dataclass(frozen=True)
-class Plot:
-    """One pair of axes. `references` are controls, oracles and ceilings, drawn as thin lines."""
-
-    title: str
-    x_label: str
-    y_label: str
-    series: Sequence[Series]
-    references: Sequence[Series]
-
-
-@dataclass(frozen=True)
-class Chart:
-    kind: str
-    name: str
-    title: str
-    caption: str
-    plots: Sequence[Plot]
+def charts(results: Sequence[Results], request: str) -> list[Chart]:
+    """The figures of one kind. Those of selected fits are drawn under each rule of `results`."""
+    kind, _, hyperparameter = check_figure(request).partition(":")
+    if kind == "sensitivity":
+        return sensitivity_charts(results[0].run, hyperparameter)
+    if kind == "selection":
+        return selection_charts(results[0].run)
+    return [chart for own in results for chart in _of_selected_fits(own, kind)]
 
 
-def charts(results: Results, kind: str) -> list[Chart]:
-    """The figure of this kind for each model class that has something to show."""
-    manifest, (describe, caption) = results.run.manifest, FIGURES[choose("figure", kind, FIGURES)]
+def why_absent(run: Run, request: str) -> str:
+    """The sentence that stands in for a figure for which `charts` has nothing."""
+    kind, _, hyperparameter = request.partition(":")
+    reason = f"it needs {FIGURES[kind]}."
+    if hyperparameter and (names := varied(all_trials(run))):
+        reason = f"no method varies {hyperparameter!r}; {nearest(hyperparameter, names)}"
+    return f"The figure {request} is not drawn: {reason}"
+
+
+def _of_selected_fits(results: Results, kind: str) -> list[Chart]:
+    """The figure of this kind for each model that has something to show."""
+    manifest, (describe, caption) = results.run.manifest, _DESCRIPTIONS[kind]
+    models = {cell.model for cell in manifest.cells}
     found = []
     for model, lines in by_model(line for line in results.lines if line.seeds).items():
         plots = [
@@ -58,8 +65,9 @@ def charts(results: Results, kind: str) -> list[Chart]:
         if plots:
             title = captions.title(manifest.title, model, results)
             shown = [line for line in lines if line.task in {plot.title for plot in plots}]
-            text = " ".join([f"{caption}; {captions.budget(shown)}.", *captions.strangers(shown)])
-            found.append(Chart(kind, f"{kind}-{model}-{results.rule}", title, text, plots))
+            text = " ".join([f"{caption}; {captions.budget(shown)}.", *captions.own_models(shown)])
+            name = f"{kind}-{file_label(model, models)}-{results.rule}"
+            found.append(Chart(kind, name, title, text, plots))
     return found
 
 
@@ -142,10 +150,12 @@ def _series(
     base = next(cell.base for cell in manifest.cells if cell.method == line.method)
     if any(cell.base == base and cell.method != line.method for cell in manifest.cells):
         base = line.method  # variants that stand side by side must not look alike
-    return Series(line.method + " (incomplete)" * (not line.complete), base, y, x, errors)
+    label = line.method if line.complete else f"{line.method} (incomplete)"
+    return Series(label, base, y, x, errors)
 
 
-FIGURES: dict[str, tuple[Callable[[Manifest, TaskInfo, Sequence[Line]], Iterator[Plot]], str]] = {
+_Describe = Callable[[Manifest, TaskInfo, Sequence[Line]], Iterator[Plot]]
+_DESCRIPTIONS: dict[str, tuple[_Describe, str]] = {
     "boxplot": (
         _boxplot,
         "Each dot is a test environment, averaged over seeds. Boxes span the quartiles and "

@@ -8,10 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from covshift.benchmark.analysis.contests import Reference, against, is_control, named
+from covshift.benchmark.analysis.contests import against
 from covshift.benchmark.analysis.line import OUTCOMES, Line, grouped
+from covshift.benchmark.analysis.references import BEST_CONTROL, ERM, Reference
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.selection import ROW
+from covshift.benchmark.analysis.statistics import UNTESTED
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.document import Cell, Column, Panel, Table, duration
 from covshift.benchmark.report.layout import Keep, bands, by_model, measure, panels, task_decimals
@@ -36,7 +38,7 @@ DETAILS = {
         {"train": "Training", "validation": "Validation"},
     ),
 }
-REFERENCES = {"erm": named("erm"), "the best control": is_control}
+REFERENCES = (ERM, BEST_CONTROL)
 
 
 def detail_tables(results: Results, kind: str, keep: Keep | None = None) -> list[Table]:
@@ -63,9 +65,7 @@ def detail_tables(results: Results, kind: str, keep: Keep | None = None) -> list
     return [table(*group) for group in by_model(having, keep).items()]
 
 
-def contest_tables(
-    results: Results, name: str, reference: Reference, keep: Keep | None = None
-) -> list[Table]:
+def contest_tables(results: Results, reference: Reference, keep: Keep | None = None) -> list[Table]:
     """Each line's gain in the worst case over a reference, with the verdict of the test."""
     manifest, decimals = results.run.manifest, task_decimals(results.lines)
     contests = against(manifest, results.lines, reference)
@@ -74,13 +74,16 @@ def contest_tables(
         _, gain, error, p, verdict = contests[line]
         figure = Cell.number(gain, decimals[line.task], error=error)
         marks = captions.marks(line, bold=False)
-        return [figure._replace(marks=marks), Cell(f"{p:.3f} {verdict:4}", p)]
+        test = Cell(verdict) if verdict == UNTESTED else Cell(f"{p:.3f} {verdict:4}", p)
+        return [figure._replace(marks=marks), test]
 
     def table(model: str, lines: Sequence[Line]) -> Table:
-        rivals = {line.task: contests[line].reference for line in lines}
-        chosen = [f"{rival} on {task}" for task, rival in rivals.items() if rival != name]
+        rivals = {line.task: contests[line].reference.method for line in lines}
+        chosen = [
+            f"{rival} on {task}" for task, rival in rivals.items() if rival != reference.method
+        ]
         return Table(
-            captions.title(f"Against {name}", model, results),
+            captions.title(f"Against {reference.name}", model, results),
             panels(manifest, lines, ["Gain", "p"], cells, figures_per_panel=6, absent="n/a"),
             "Gain in the worst test environment (positive is better), averaged over seeds (± "
             f"standard error of the paired differences); {captions.budget(lines)}. p: "
@@ -89,8 +92,22 @@ def contest_tables(
             [f"The reference is {', '.join(chosen)}."] if chosen else [],
         )
 
-    others = (line for line, contest in contests.items() if contest.reference != line.method)
+    others = (line for line, contest in contests.items() if contest.reference is not line)
     return [table(*group) for group in by_model(others, keep).items()]
+
+
+def contest_frame(results: Results, reference: Reference) -> pd.DataFrame:
+    """`results.summary`, with each line's gain over a reference and the verdict of the test."""
+    contests = against(results.run.manifest, results.lines, reference)
+    columns = ["reference", "reference_model", "gain", "gain_se", "p", "verdict"]
+    rows = {
+        i: (rival.method, rival.model, *outcome)
+        for i, line in enumerate(results.lines)
+        if line in contests
+        for rival, *outcome in [contests[line]]
+        if rival is not line
+    }
+    return results.summary.join(pd.DataFrame(list(rows.values()), list(rows), columns))
 
 
 def environment_tables(results: Results) -> list[Table]:

@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
+from numpy.typing import ArrayLike
 from PIL import Image, PngImagePlugin
 
-from covshift.benchmark.report.charts import Chart, Plot, Series
 from covshift.benchmark.report.layout import listed
 from covshift.benchmark.report.palette import look
-from covshift.common.messages import one_line
+from covshift.benchmark.report.plots import Chart, Plot, Series
+from covshift.common.messages import counted, one_line
 
 WIDTH = 7.0  # inches
 DPI = 170
@@ -83,7 +85,10 @@ def _figure(chart: Chart) -> Figure:
     stacked = chart.kind in ("boxplot", "train-test")
     tallest = max(len(plot.series) for plot in chart.plots)
     height = max(1.4, 0.7 + 0.16 * tallest) if stacked else 1.9 if count > 2 else 2.6
-    figure = Figure(figsize=(WIDTH, rows * height + 1.1), dpi=DPI, layout="constrained")
+    keys = _keys(chart, with_methods=not stacked)
+    per_row = max(1, min(7, 110 // (9 + max(map(len, keys), default=0))))
+    margins = 1.1 + 0.15 * max(0, math.ceil(len(keys) / per_row) - 3)
+    figure = Figure(figsize=(WIDTH, rows * height + margins), dpi=DPI, layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, plot in zip(grid, chart.plots, strict=False):
         axes.set(title=_short(plot.title), xlabel=_short(plot.x_label), ylabel=_short(plot.y_label))
@@ -92,9 +97,7 @@ def _figure(chart: Chart) -> Figure:
         axes.remove()
     heading = [textwrap.fill(one_line(text), 120) for text in (chart.title, chart.caption)]
     figure.suptitle("\n".join(heading), fontsize=7.5)
-    keys = _keys(chart, with_methods=not stacked)
     if keys:
-        per_row = max(1, min(7, 110 // (9 + max(map(len, keys)))))
         # Given outright, as matplotlib drops from its own legends any label that starts with _.
         figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=per_row)
     return figure
@@ -185,6 +188,67 @@ def _weightings(axes: Axes, plot: Plot) -> None:
     axes.grid(axis="y")
 
 
+def _sensitivity(axes: Axes, plot: Plot) -> None:
+    (dots,), (worst, *others) = plot.series, plot.references
+    colour = look(dots.base).colour
+    axes.plot(dots.x, dots.y, ".", color=colour, markersize=3, alpha=0.35, markeredgewidth=0)
+    axes.plot(worst.x, worst.y, color="black", linewidth=1.3)
+    for series in others:
+        axes.plot(series.x, series.y, **_reference(series))
+    positive = [x for x in dots.x if x > 0]
+    if plot.categories:
+        axes.set_xticks(range(len(plot.categories)), [_short(c, 14) for c in plot.categories])
+    elif positive and min(dots.x) >= 0 and max(positive) >= 20 * min(positive):
+        if len(positive) == len(dots.x):
+            axes.set_xscale("log")
+            if max(positive) < 100 * min(positive):
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        else:  # a zero switches a penalty off, and belongs at the left end
+            axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(min(positive))))
+            axes.autoscale()
+            axes.xaxis.get_major_locator().set_params(numticks=5)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+    elif all(x == round(x) for x in dots.x):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    _hide_far_trials(axes, dots.y, [y for series in plot.references for y in series.y])
+
+
+def _selection(axes: Axes, plot: Plot) -> None:
+    for series in plot.series:
+        axes.plot(series.x, series.y, **_dots(series))
+    x, y = (np.concatenate([getattr(s, axis) for s in plot.series]) for axis in "xy")
+    near = _usual(x)
+    if not near.all():
+        axes.set_xlim(_padded(x[near]))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    if axes.get_xlim()[1] > 1e4:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _hide_far_trials(axes, np.where(near, y, np.inf), [])
+
+
+def _hide_far_trials(axes: Axes, y: ArrayLike, always: Sequence[float]) -> None:
+    """Keep a few wild trials from flattening the others, and count them."""
+    scores = np.asarray(y)
+    near = scores[_usual(scores)]
+    if len(near) < len(scores):
+        axes.set_ylim(_padded(np.append(near, [min(always)] if always else [])))
+        _note_off_axis(axes, [counted(len(scores) - len(near), "trial")])
+    if axes.get_ylim()[1] > 1e4:
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y")
+
+
+def _usual(scores: np.ndarray) -> np.ndarray:
+    """Mark the scores that are not far above most others."""
+    return scores <= FAR * np.quantile(scores[np.isfinite(scores)], 0.8)
+
+
+def _padded(values: np.ndarray) -> tuple[float, float]:
+    margin = np.ptp(values) / 20 or abs(values[0]) / 20 or 1
+    return values.min() - margin, values.max() + margin
+
+
 def _note_off_axis(axes: Axes, names: list[str]) -> None:
     if names:
         axes.set_title(f"{axes.get_title()}\noff the axis: {listed(names, limit=2)}")
@@ -197,17 +261,22 @@ def _limits(plot: Plot) -> tuple[float, float] | None:
     near = [value for values in groups for value in values if value <= bound]
     if len(near) == sum(map(len, groups)) or max(near) == min(near):
         return None
-    margin = (max(near) - min(near)) / 20
-    return min(near) - margin, max(near) + margin
+    return _padded(np.array(near))
 
 
 def _keys(chart: Chart, with_methods: bool) -> dict[str, Line2D]:
-    keys = {}
+    if chart.kind == "sensitivity":
+        return {
+            "trial": Line2D([], [], ls="", marker=".", color="black", alpha=0.35),
+            "median worst test score": Line2D([], [], color="black", linewidth=1.3),
+            "median validation score": Line2D([], [], **_reference(Series("", "validation", []))),
+        }
+    keys, look_of = {}, _dots if chart.kind == "selection" else _curve
     if chart.kind == "train-test":
         for label, face in (("training", "white"), ("test", "black")):
             keys[label] = Line2D([], [], ls="", marker="o", ms=5, color="black", mfc=face)
     for plot in chart.plots if with_methods else ():
-        keys |= {_short(s.label): Line2D([], [], **_curve(s)) for s in plot.series}
+        keys |= {_short(s.label): Line2D([], [], **look_of(s)) for s in plot.series}
     for plot in chart.plots:
         keys |= {_short(s.label): Line2D([], [], **_reference(s)) for s in plot.references}
     return keys
@@ -216,6 +285,11 @@ def _keys(chart: Chart, with_methods: bool) -> dict[str, Line2D]:
 def _curve(series: Series) -> dict[str, Any]:
     colour, marker, _ = look(series.base)
     return {"color": colour, "marker": marker, "markersize": 2.8, "linewidth": 0.8}
+
+
+def _dots(series: Series) -> dict[str, Any]:
+    colour, marker, _ = look(series.base)
+    return {"color": colour, "marker": marker or "+", "ms": 2.8, "mew": 0.4, "ls": "", "alpha": 0.7}
 
 
 def _reference(series: Series) -> dict[str, Any]:
@@ -235,4 +309,6 @@ _PAINTERS = {
     "bias": _bias,
     "weightings": _weightings,
     "train-test": _train_test,
+    "sensitivity": _sensitivity,
+    "selection": _selection,
 }

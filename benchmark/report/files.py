@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
-from covshift.benchmark.report.charts import Chart
+from covshift.benchmark.report.plots import Chart
 from covshift.common.files import write_file
 
 PICTURE_FORMATS = ("png", "pdf")

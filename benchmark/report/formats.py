@@ -103,7 +103,7 @@ def _text_column(cells: Sequence[Cell], figures: bool) -> list[str]:
     return [
         one_line(cell.text).rjust(width if figures else 0)
         + (f"±{cell.error}" if cell.error else "")
-        + "*" * cell.best
+        + ("*" if cell.best else "")
         + (f" {cell.marks}" if cell.marks else "")
         for cell in cells
     ]

@@ -37,7 +37,7 @@ def table(source: Table) -> str:
     first, *rest = _pages(source.panels)
     # LaTeX numbers its tables itself.
     title = re.sub(r"^(?:Table|Figure) \d+: (.)", lambda found: found[1].upper(), source.title)
-    caption = " ".join([f"{title}." * bool(title), source.caption, *source.notes]).strip()
+    caption = " ".join([f"{title}." if title else "", source.caption, *source.notes]).strip()
     floats = [_float(first, caption), *(_float(p, f"{title}, continued.") for p in rest)]
     return "\n\n".join(floats)
 
@@ -87,7 +87,8 @@ def _tabular(panel: Panel) -> str:
 
 def _line(cells: Sequence[str]) -> str:
     # After a rule, booktabs would read a leading ( as its trimming argument.
-    return "{}" * cells[0].startswith("(") + " & ".join(cells) + r" \\"
+    guard = "{}" if cells[0].startswith("(") else ""
+    return guard + " & ".join(cells) + r" \\"
 
 
 def _cell(cell: Cell) -> str:

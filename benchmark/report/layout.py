@@ -54,7 +54,7 @@ def panels(
 
         columns = [Column("Method", figures=False)]
         for task in chunk:
-            heading = task + f" ({measure(manifest.tasks[task])})" * mixed + suffix
+            heading = (f"{task} ({measure(manifest.tasks[task])})" if mixed else task) + suffix
             columns += [Column(name, heading) if name else Column(heading) for name in names]
         methods = {line.method: line for line in lines if line.task in chunk}
         return Panel(columns, bands(methods.values(), row))

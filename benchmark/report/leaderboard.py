@@ -9,12 +9,12 @@ from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.analysis.standings import tracks
 from covshift.benchmark.report import ranking
 from covshift.benchmark.report.blocks import Blocks
-from covshift.benchmark.report.charts import Chart
 from covshift.benchmark.report.document import Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import escape_markdown, format_sections
 from covshift.benchmark.report.output import Report
 from covshift.benchmark.report.page import Part, View, page
+from covshift.benchmark.report.plots import Chart
 from covshift.benchmark.report.scores import score_tables
 
 TITLE = "covshift leaderboard"
@@ -33,7 +33,11 @@ def render_leaderboard(
         raise ValueError(f"{folder} holds no records to rank")
     writer = Writer(check)
     reports = {run.manifest.suite: Report(run) for run in runs}
-    standings = {rule: tracks(r.under(rule) for r in reports.values()) for rule in RULES}
+    standings = {
+        rule: tracks(report.under(rule) for report in offering)
+        for rule in RULES
+        if (offering := [report for report in reports.values() if rule in report.rules])
+    }
     pictures = {
         suite: report.write(folder / suite, writer, report.run.manifest.figures)
         for suite, report in reports.items()
@@ -62,8 +66,8 @@ def _markdown(
     ]
     for suite, report in reports.items():
         manifest = report.run.manifest
-        shown = score_tables(report.under(manifest.rules[-1]))
-        names = (*RULES, "side-by-side", "details")
+        shown = report.summary(report.own_rules) or score_tables(report.under(report.own_rules[-1]))
+        names = (*report.rules, "side-by-side", "details")
         links = ", ".join(f"[{name}]({suite}/tables/{name}.md)" for name in names)
         parts += [
             format_sections([Section(manifest.title, shown)], "markdown"),
@@ -82,7 +86,7 @@ def _page(reports: Mapping[str, Report], standings: ranking.Standings, pictures:
             [ranking.METHOD, *ranking.overall_tables(standings, rule).values()],
             [Section("By family", ranking.family_tables(standings, rule))],
         )
-        for rule in RULES
+        for rule in standings
     }
     time = Section("Training time", [ranking.time_table([r.run for r in reports.values()])])
     suites = [

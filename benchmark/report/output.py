@@ -1,5 +1,6 @@
 """A run's report: as one string for the terminal, or as a folder of files."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -8,19 +9,28 @@ from pathlib import Path
 import pandas as pd
 
 from covshift.benchmark.analysis.line import STATISTICS
+from covshift.benchmark.analysis.ratios import real_tables
+from covshift.benchmark.analysis.references import ERM, Reference, find_reference
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.run import Run
-from covshift.benchmark.analysis.selection import RULES
-from covshift.benchmark.report import details, files
-from covshift.benchmark.report.charts import FIGURES, Chart, charts
+from covshift.benchmark.analysis.selection import OPTIONAL_RULES, RULES
+from covshift.benchmark.analysis.trials import all_trials, varied
+from covshift.benchmark.report import details, files, summary
+from covshift.benchmark.report.charts import FIGURES, charts, why_absent
 from covshift.benchmark.report.document import Section, Table
 from covshift.benchmark.report.formats import format_sections, to_csv
 from covshift.benchmark.report.page import Part, View, page
+from covshift.benchmark.report.plots import Chart
 from covshift.benchmark.report.scores import has_published, score_tables, side_by_side
+from covshift.benchmark.report.trial_charts import EVERY_TRIAL
 from covshift.common.messages import choose
 
 SUFFIXES = {"text": "txt", "markdown": "md", "latex": "tex"}
 FORMATS = (*SUFFIXES, "csv", "html")
+MOST_TASKS = 6
+"""With more tasks, a terminal gets the summary over real tables without each task's scores."""
+
+_log = logging.getLogger("covshift")
 
 
 def render(
@@ -28,26 +38,45 @@ def render(
     rule: str | Sequence[str] = "validation",
     format: str = "text",
     sections: Sequence[Section] = (),
+    *,
+    against: str | None = None,
+    full: bool = False,
 ) -> str:
     """The run's tables under one rule or several, followed by `sections`.
 
-    Text and Markdown go on to set the rules and the paper's figures side by side, where there is
-    more than one of these. HTML holds every rule, and opens at the last one given.
+    A run over several real tables opens with their summary. Text and Markdown go on to set the
+    rules and the paper's figures side by side, where there is more than one of these. HTML holds
+    every rule, and opens at the last one given. `against` is `METHOD` or `METHOD:MODEL`: it is the
+    summary's reference, and adds the paired tests on each task. With `full`, text never leaves out
+    each task's scores.
     """
     choose("format", format, FORMATS)
-    report = Report(run)
-    results = [report.under(name) for name in ([rule] if isinstance(rule, str) else rule)]
+    reference = None if against is None else find_reference(run.manifest, against)
+    report = Report(run, reference)
+    rules = [rule] if isinstance(rule, str) else report.offered(rule)
+    results = [report.under(name) for name in rules]
     if format == "html":
-        pictures = [
-            (chart, files.draw(chart)["png"]) for chart in report.charts(report.all_figures)
-        ]
-        return report.page(pictures, sections, results[-1].rule)
+        found = report.charts(report.all_figures)
+        return report.page([(c, files.draw(c)["png"]) for c in found], sections, rules[-1])
     if format == "csv":
-        return to_csv(pd.concat([r.summary for r in results]))
-    tables = [table for r in results for table in score_tables(r)]
+        frames = [details.contest_frame(r, reference) if reference else r.summary for r in results]
+        return to_csv(pd.concat(frames))
+    overview = report.summary(rules)
+    n_tasks = len(run.manifest.tasks)
+    only_tables = len(real_tables(run.manifest)) == n_tasks
+    if overview and only_tables and format == "text" and n_tasks > MOST_TASKS and not full:
+        hint = "`covshift report DIR --full` adds the scores on each table."
+        return format_sections([Section("", [*overview, hint]), *sections], format)
+    blocks: list[Table | str] = [*overview, *(t for r in results for t in score_tables(r))]
+    if real_tables(run.manifest) and not overview and format == "text":
+        blocks.append(
+            f"There is no summary over the tables, as it takes complete results for "
+            f"{(reference or ERM).name} and another method. --against names another reference."
+        )
     if format != "latex" and (len(results) > 1 or has_published(results[0])):
-        tables += side_by_side(results, STATISTICS if run.manifest.varies else ["worst"])
-    return format_sections([Section("", tables), *sections], format)
+        blocks += side_by_side(results, STATISTICS if run.manifest.varies else ["worst"])
+    tests = [block for name in rules for block in report.tests_asked_for(name)]
+    return format_sections([Section("", [*blocks, *tests]), *sections], format)
 
 
 def write_all(
@@ -58,12 +87,18 @@ def write_all(
 ) -> list[Path]:
     """Write tables/, figures/ and report.html into `folder`, and return the files that changed.
 
-    `figures` defaults to the suite's, unless the run has a single method to draw. `sections` open
-    the page.
+    `figures` defaults to the suite's, unless the run has a single method to draw. A figure that is
+    not drawn is logged with the reason. `sections` open the page.
     """
     if figures is None:
-        several = len({cell.method for cell in run.manifest.cells}) > 1
-        figures = run.manifest.figures if several else ()
+        figures = run.manifest.figures
+        if figures and len({cell.method for cell in run.manifest.cells}) == 1:
+            _log.info(
+                "The suite's figures are not drawn for a single method; ask for them with "
+                "--figures %s",
+                ",".join(figures),
+            )
+            figures = ()
     report, writer = Report(run), files.Writer()
     pictures = report.write(folder, writer, figures)
     writer.text(folder / "report.html", report.page(pictures, sections))
@@ -71,11 +106,19 @@ def write_all(
 
 
 class Report:
-    """A run under every rule, each worked out once."""
+    """A run under every rule that it offers, each worked out once."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, reference: Reference | None = None) -> None:
+        self.run, self.reference = run, reference
+        self.rules = run.rules
+        self.own_rules = self.offered(run.manifest.rules)
         self._results: dict[str, Results] = {}
+        self._absent_figures: list[str] = []
+
+    def offered(self, rules: Sequence[str]) -> list[str]:
+        """`rules` without those that the records have no scores for."""
+        kept = [rule for rule in rules if rule in self.rules or rule not in OPTIONAL_RULES]
+        return kept or ["validation"]
 
     def under(self, rule: str) -> Results:
         if rule not in self._results:
@@ -86,13 +129,37 @@ class Report:
     def all_figures(self) -> list[str]:
         """The suite's own figures, and the boxplot where there are environments to spread over."""
         spread = any(len(line.environments) > 1 for line in self.under("validation").lines)
-        return list(dict.fromkeys([*self.run.manifest.figures, *["boxplot"] * spread]))
+        figures = list(self.run.manifest.figures)
+        return [*figures, "boxplot"] if spread and "boxplot" not in figures else figures
 
-    def charts(self, kinds: Sequence[str]) -> list[Chart]:
-        rules = self.run.manifest.rules
-        return [
-            chart for kind in kinds for rule in rules for chart in charts(self.under(rule), kind)
-        ]
+    def charts(self, requests: Sequence[str]) -> list[Chart]:
+        """The figures that can be had. Each of the others is said in the log and on the page."""
+        found = []
+        for request in requests:
+            if not (own := self._charts(request)):
+                self._absent_figures.append(why_absent(self.run, request))
+                _log.warning("%s", self._absent_figures[-1])
+            found += own
+        return found
+
+    def summary(self, rules: Sequence[str], reference: Reference | None = None) -> list[Table]:
+        """The summary over real tables, if there are several. The last rule orders it."""
+        if not real_tables(self.run.manifest):
+            return []
+        reference = reference or self.reference or ERM
+        *beside, results = map(self.under, rules)
+        ratios = summary.ratio_tables(results, reference, beside)
+        if not ratios:
+            return []
+        return [*ratios, *summary.model_tables(results, reference), *self._rule_tables]
+
+    def tests_asked_for(self, rule: str) -> list[Table | str]:
+        """The paired tests on each task against the reference that the user named, if any."""
+        if self.reference is None:
+            return []
+        tables = details.contest_tables(self.under(rule), self.reference)
+        name = self.reference.name
+        return [*tables] or [f"No task has complete results for both {name} and another method."]
 
     def write(
         self, folder: Path, writer: files.Writer, figures: Sequence[str]
@@ -101,22 +168,33 @@ class Report:
 
         A figure that was asked for earlier stays for as long as it matches the records.
         """
-        drawn = folder / "figures"
-        earlier = [k for k in FIGURES if k not in figures and any(drawn.glob(f"{k}-*.png"))]
-        wanted = self.charts(figures) + [
-            c for c in self.charts(earlier) if files.is_drawn(drawn, c)
-        ]
-        for name, tables in self._documents().items():
+        tables, drawn = folder / "tables", folder / "figures"
+        wanted = {c.name: c for c in (*self.charts(figures), *self._still_drawn(drawn, figures))}
+        for name, blocks in self._documents().items():
             for format, suffix in SUFFIXES.items():
-                text = format_sections([Section("", tables)], format)
-                writer.text(folder / "tables" / f"{name}.{suffix}", text)
-        for rule in RULES:
-            text = to_csv(self.under(rule).summary)
-            writer.text(folder / "tables" / f"{rule}.csv", text)
-        pictures = [(chart, writer.picture(drawn, chart)) for chart in wanted]
-        for kind, rule, format in product(FIGURES, RULES, files.PICTURE_FORMATS):
-            writer.remove_others(drawn, f"{kind}-*-{rule}.{format}")
+                text = format_sections([Section("", blocks)], format)
+                writer.text(tables / f"{name}.{suffix}", text)
+        for rule in self.rules:
+            writer.text(tables / f"{rule}.csv", to_csv(self.under(rule).summary))
+        if self._summary:
+            frames = [summary.ratio_frame(self.under(rule), ERM) for rule in self.rules]
+            writer.text(tables / "summary.csv", to_csv(pd.concat(frames)))
+        for name, suffix in product((*OPTIONAL_RULES, "summary"), (*SUFFIXES.values(), "csv")):
+            writer.remove_others(tables, f"{name}.{suffix}")
+        pictures = [(chart, writer.picture(drawn, chart)) for chart in wanted.values()]
+        for kind, ending, format in product(FIGURES, (*RULES, EVERY_TRIAL), files.PICTURE_FORMATS):
+            writer.remove_others(drawn, f"{kind}-*-{ending}.{format}")
         return pictures
+
+    def _charts(self, request: str) -> list[Chart]:
+        return charts([self.under(rule) for rule in self.own_rules], request)
+
+    def _still_drawn(self, folder: Path, figures: Sequence[str]) -> list[Chart]:
+        requests = [kind for kind in FIGURES if any(folder.glob(f"{kind}-*.png"))]
+        if "sensitivity" in requests:
+            requests += [f"sensitivity:{name}" for name in varied(all_trials(self.run))]
+        earlier = (chart for one in requests if one not in figures for chart in self._charts(one))
+        return [chart for chart in earlier if files.is_drawn(folder, chart)]
 
     def page(
         self,
@@ -135,9 +213,8 @@ class Report:
             Section("The rules side by side", self._side_by_side),
             Section("Fits and training time", details.effort_tables(self.under("validation"))),
         ]
-        return Part(
-            title, {rule: self._view(rule, brief) for rule in RULES}, pictures, View(folded=folded)
-        )
+        views = {rule: self._view(rule, brief) for rule in self.rules}
+        return Part(title, views, pictures, View(self._absent_figures, folded))
 
     def _view(self, rule: str, brief: bool) -> View:
         results = self.under(rule)
@@ -147,29 +224,41 @@ class Report:
             Section("Diagnostics", self._diagnostics(rule)),
             Section("Chosen hyperparameters", details.setting_tables(results)),
         ]
-        return View(score_tables(results, narrow=False), folded, score_tables(results))
+        overview = self.summary([rule])
+        blocks = [*overview, *score_tables(results, narrow=False), *self.tests_asked_for(rule)]
+        return View(blocks, folded, [*overview, *score_tables(results)])
 
     def _documents(self) -> dict[str, list[Table]]:
-        rules = self.run.manifest.rules
-        return {
-            **{rule: score_tables(self.under(rule)) for rule in RULES},
+        rules = self.own_rules
+        documents = {
+            **{rule: score_tables(self.under(rule)) for rule in self.rules},
             "side-by-side": self._side_by_side,
             "details": [
                 *(t for rule in rules for t in self._contests(rule) + self._diagnostics(rule)),
                 *details.effort_tables(self.under("validation")),
             ],
         }
+        return {**documents, "summary": self._summary} if self._summary else documents
+
+    @cached_property
+    def _summary(self) -> list[Table]:
+        return self.summary(self.own_rules)
+
+    @cached_property
+    def _rule_tables(self) -> list[Table]:
+        others = [self.under(rule) for rule in self.rules if rule != "validation"]
+        return summary.rule_tables(self.under("validation"), others)
 
     @cached_property
     def _side_by_side(self) -> list[Table]:
-        results = [self.under(rule) for rule in RULES]
+        results = [self.under(rule) for rule in self.rules]
         return side_by_side(results, STATISTICS[::-1] if has_published(results[0]) else ["worst"])
 
     def _contests(self, rule: str) -> list[Table]:
         return [
             table
-            for name, reference in details.REFERENCES.items()
-            for table in details.contest_tables(self.under(rule), name, reference)
+            for reference in details.REFERENCES
+            for table in details.contest_tables(self.under(rule), reference)
         ]
 
     def _diagnostics(self, rule: str) -> list[Table]:

@@ -8,8 +8,8 @@ from html import escape
 
 from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report import latex
-from covshift.benchmark.report.charts import Chart
 from covshift.benchmark.report.document import Row, Section, Table
+from covshift.benchmark.report.plots import Chart
 
 _NUMBER = re.compile(r"-?[\d,.]+")
 
@@ -33,7 +33,7 @@ class Part:
 
 
 def page(title: str, parts: Sequence[Part], rule: str) -> str:
-    """The page, with its switch set to `rule`."""
+    """The page, with a switch between the rules that its parts have, set to `rule`."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -47,8 +47,9 @@ def page(title: str, parts: Sequence[Part], rule: str) -> str:
     environment.filters["latex"] = latex.table
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["cells"] = _cells
+    rules = {name: RULES[name] for name in RULES if any(name in part.by_rule for part in parts)}
     return environment.get_template("page.html").render(
-        title=title, parts=parts, rules=RULES, chosen=rule
+        title=title, parts=parts, rules=rules, chosen=rule
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from covshift.common.messages import choose
 
 TABLES = ("table1", "table2")
+PUBLISHED_MODEL = "linear"  # the model that both tables are for
 CREDIT = (
     "paper: as printed by He et al. (AAAI 2023), for linear models on their own unpublished data "
     "and under a selection rule that they do not state; compare patterns, not digits."

@@ -1,14 +1,14 @@
 """The leaderboard's tables."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from covshift.benchmark.analysis.contests import VERDICTS, is_control, named
+from covshift.benchmark.analysis.references import BEST_CONTROL, ERM, Reference
 from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.standings import Track
-from covshift.benchmark.analysis.statistics import settle
+from covshift.benchmark.analysis.statistics import UNTESTED, VERDICTS, settle
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.document import BOLD, Cell, Column, Panel, Table, duration
 from covshift.common.messages import counted
@@ -20,7 +20,8 @@ METHOD = (
     "Methods and controls are ranked on each task by their score in the worst test environment, "
     "within a model class. Ranks are averaged within each family of tasks, then over families, so "
     "that many settings of one simulator do not outvote the real data. Likewise, in wins / ties / "
-    "losses (W/T/L) each family has one vote, split among its tasks. The test is "
+    "losses (W/T/L) each family has one vote, split among its tasks; a task with too few seeds "
+    "for the test casts none. The test is "
     f"{captions.TEST}, within a task, model and reference; {captions.SHARED_ROWS}. The best "
     "control is chosen on each task."
 )
@@ -71,15 +72,15 @@ def _overall(name: str, by_rule: Mapping[str, Track]) -> Table:
     """The first rule orders the table."""
     rule, track = next(iter(by_rule.items()))
     ranks = [_rank_cells(own) for own in by_rule.values()]
-    verdicts = [track.verdicts(reference) for reference in (named("erm"), is_control)]
+    verdicts = [track.verdicts(reference) for reference in (ERM, BEST_CONTROL)]
 
     def row(method: str) -> list[Cell]:
         lines = track.methods[method]
         ranked = sum(line.ranked for line in lines)
         return [
-            Cell(method + " (control)" * is_control(lines[0])),
+            Cell(f"{method} (control)" if lines[0].role == "control" else method),
             *(cells[method] for cells in ranks),
-            *(_tally(track.votes(method, found)) for found in verdicts),
+            *(_tally(track.votes(method, found), map(found.get, lines)) for found in verdicts),
             _share(sum(line.collapsed for line in lines), sum(line.seeds for line in lines)),
             duration(math.fsum(line.seconds for line in lines)),
             Cell(f"{ranked} of {track.n_tasks}", ranked),
@@ -97,18 +98,18 @@ def _overall(name: str, by_rule: Mapping[str, Track]) -> Table:
         [Panel(columns, [[row(method) for method in band] for band in track.order()])],
         f"Families: {', '.join(track.families)}. {BOLD} the leader. =: loses to the leader on no "
         "task. Collapsed: the share of selected fits that predict a near-constant. Time: processor "
-        f"time for all fits.{_PARTIAL * (len(track.field) < len(track.methods))}",
+        f"time for all fits.{_partial(track)}",
         [
-            *captions.strangers(track.lines),
+            *captions.own_models(track.lines),
             *captions.power(track.lines),
-            *[f"{counted(failed, 'fit')} failed."] * bool(failed),
+            *([f"{counted(failed, 'fit')} failed."] if failed else []),
         ],
     )
 
 
 def _rank_cells(track: Track) -> dict[str, Cell]:
     leader = track.order()[0][0]
-    verdicts = track.verdicts(named(leader))
+    verdicts = track.verdicts(Reference.to(leader))
     cells = {}
     for method, lines in track.methods.items():
         unbeaten = all(verdicts.get(line) != "loss" for line in lines)
@@ -118,13 +119,13 @@ def _rank_cells(track: Track) -> dict[str, Cell]:
 
 
 def _families(name: str, track: Track, rule: str) -> Table:
-    verdicts = track.verdicts(named("erm"))
+    verdicts = track.verdicts(ERM)
 
     def cells(method: str, family: str) -> list[Cell]:
         lines = track.of(method, family)
         tied = all(line.tied and line.testable for line in lines)
         tally = [sum(verdicts.get(line) == verdict for line in lines) for verdict in VERDICTS]
-        return [_rank(track, method, family, tied), _tally(tally)]
+        return [_rank(track, method, family, tied), _tally(tally, map(verdicts.get, lines))]
 
     columns = [Column("Method", figures=False)]
     for family, tasks in track.families.items():
@@ -138,9 +139,7 @@ def _families(name: str, track: Track, rule: str) -> Table:
         f"By family ({name}, {rule} rule)",
         [Panel(columns, bands)],
         f"W/T/L counts tasks against erm. {BOLD} the best mean rank. =: tied with the best on "
-        "every task of the family. n/a: skipped, incomplete or not run there."
-        + _PARTIAL
-        * (len(track.field) < len(track.methods)),
+        "every task of the family. n/a: skipped, incomplete or not run there." + _partial(track),
     )
 
 
@@ -151,13 +150,18 @@ def _rank(track: Track, method: str, family: str | None, tied: bool) -> Cell:
     if method not in track.field:
         return Cell(f"({rank:.1f})", rank)
     best = all(rank <= track.mean_rank(other, family) for other in track.field)
-    return Cell(f"{rank:.1f}", rank, best=best, marks="=" * (tied and not best))
+    return Cell(f"{rank:.1f}", rank, best=best, marks="=" if tied and not best else "")
 
 
-def _tally(counts: Sequence[float]) -> Cell:
+def _tally(counts: Sequence[float], verdicts: Iterable[str | None]) -> Cell:
+    if not any(counts):
+        return Cell(UNTESTED if UNTESTED in verdicts else "n/a")
     wins, _, losses = counts
-    text = " / ".join(f"{round(count, 2):g}" for count in counts)
-    return Cell(text, wins - losses) if any(counts) else Cell("n/a")
+    return Cell(" / ".join(f"{round(count, 2):g}" for count in counts), wins - losses)
+
+
+def _partial(track: Track) -> str:
+    return _PARTIAL if len(track.field) < len(track.methods) else ""
 
 
 def _share(part: float, whole: float) -> Cell:

@@ -6,12 +6,11 @@ from functools import partial
 
 from covshift.benchmark.analysis.line import STATISTICS, Line
 from covshift.benchmark.analysis.results import Results
-from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.records.manifest import Manifest
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.document import Cell, Table
 from covshift.benchmark.report.layout import Keep, by_model, panels, task_decimals
-from covshift.benchmark.report.published import CREDIT, published
+from covshift.benchmark.report.published import CREDIT, PUBLISHED_MODEL, published
 
 PAPER = "paper"
 ROOM_FOR_ERRORS = 6
@@ -37,8 +36,8 @@ def score_tables(results: Results, *, narrow: bool = True) -> list[Table]:
         return Table(
             captions.title(manifest.title, model, results),
             panels(manifest, lines, [s.capitalize() for s in STATISTICS], cells),
-            f"{captions.averaged(manifest, lines, STATISTICS)} Selection rule {results.rule}: "
-            f"{RULES[results.rule]}. {captions.legend(manifest, lines)}",
+            f"{captions.averaged(manifest, lines, STATISTICS)} "
+            f"{captions.selection(results, lines)} {captions.legend(manifest, lines)}",
             list(captions.notes(lines)),
         )
 
@@ -60,7 +59,9 @@ def side_by_side(
     def table(model: str, lines: Sequence[Line]) -> Table:
         decimals = task_decimals(lines)
         theirs = paper and any(_printed(manifest, line) for line in lines)
-        names = [*(r.rule for r in results), *[PAPER] * theirs]
+        names = [r.rule for r in results]
+        if theirs:
+            names.append(PAPER)
         roomy = not narrow or len(results) * len(decimals) * len(statistics) <= ROOM_FOR_ERRORS
 
         def cells(statistic: str, line: Line) -> list[Cell]:
@@ -68,9 +69,9 @@ def side_by_side(
                 _cell(twin, statistic, decimals[line.task], roomy, captions.marks(twin))
                 for twin in twins[line]
             ]
-            return (
-                ours + [Cell.number(_printed(manifest, line).get(statistic, math.nan), 4)] * theirs
-            )
+            if theirs:
+                ours.append(Cell.number(_printed(manifest, line).get(statistic, math.nan), 4))
+            return ours
 
         if len(names) == len(statistics) == 1:
             grids = panels(manifest, lines, [""], partial(cells, statistics[0]))
@@ -82,12 +83,19 @@ def side_by_side(
             ]
         rules = f"{results[0].rule} rule" if len(results) == 1 else "by selection rule"
         every = [twin for line in lines for twin in twins[line]]
-        return Table(
-            f"{manifest.title} ({model} model, {rules}{', beside the paper' * theirs})",
-            grids,
-            f"{captions.averaged(manifest, lines, statistics, errors=roomy)} "
-            f"{captions.legend(manifest, every)}{f' {CREDIT}' * theirs}",
-        )
+        sentences = [
+            captions.averaged(manifest, lines, statistics, errors=roomy),
+            *(
+                sentence
+                for i, own in enumerate(results)
+                for sentence in captions.fallbacks(own, [twins[line][i] for line in lines])
+            ),
+            captions.legend(manifest, every),
+        ]
+        if theirs:
+            rules += ", beside the paper"
+            sentences.append(CREDIT)
+        return Table(f"{manifest.title} ({model} model, {rules})", grids, " ".join(sentences))
 
     return [table(*group) for group in by_model(results[0].lines, keep).items()]
 
@@ -98,7 +106,7 @@ def has_published(results: Results) -> bool:
 
 
 def _printed(manifest: Manifest, line: Line) -> dict[str, float]:
-    if manifest.published is None or line.model != "linear":
+    if manifest.published is None or line.model != PUBLISHED_MODEL:
         return {}
     return published(manifest.published).get((line.task, line.method), {})
 

@@ -18,7 +18,7 @@ BIAS = {"e0": 2.0, "e1": -2.0, "e2": 1.5}
 
 
 def only_plot(run, kind, index=0):
-    (chart,) = charts(Results(run), kind)
+    (chart,) = charts([Results(run)], kind)
     return chart.plots[index]
 
 
@@ -41,7 +41,7 @@ def test_error_is_plotted_in_the_order_of_test_bias(made_up, around):
     run = made_up(
         {"m": around(1, noise=0)}, tasks=[TaskInfo("t", "t", "mse", test_bias=BIAS), "real"]
     )
-    (chart,) = charts(Results(run), "bias")
+    (chart,) = charts([Results(run)], "bias")
     ((series,),) = [plot.series for plot in chart.plots]
     assert series.x == (-2, 1.5, 2)
     assert series.y == pytest.approx([0.9, 1, 0.8])
@@ -81,13 +81,13 @@ def test_built_in_methods_all_look_different():
     assert len(set(looks)) == len(looks)
 
 
-@pytest.mark.parametrize("kind", FIGURES)
+@pytest.mark.parametrize("kind", [kind for kind in FIGURES if kind != "sensitivity"])
 def test_labels_are_plain_text_inside_the_figure_and_clear_of_each_other(made_up, around, kind):
     names = ["_private", r"$\broken{$", "a_b & $c%", "x" * 200, *(f"method-{i}" for i in range(12))]
     methods = {name: around(1 + i / 10) for i, name in enumerate([*names, "constant"])}
     task = TaskInfo(r"$\broken{$", "t", "rmse", "$", test_bias=BIAS)
     fixed = {"method-0": {"n_envs": 2}, "method-1": {"n_envs": 4}}
-    (chart,) = charts(Results(made_up(methods, tasks=[task], seeds=2, fixed=fixed)), kind)
+    (chart,) = charts([Results(made_up(methods, tasks=[task], seeds=2, fixed=fixed))], kind)
     figure = laid_out(chart)
     axes, (legend,) = figure.axes[0], figure.legends
     stacked = axes.get_yticklabels() if kind in ("boxplot", "train-test") else []
@@ -100,7 +100,7 @@ def test_labels_are_plain_text_inside_the_figure_and_clear_of_each_other(made_up
 
 def test_the_png_keeps_each_methods_exact_colour(made_up, around):
     methods = {name: around(1 + i / 10) for i, name in enumerate(["mixup", "dro", "my-own"])}
-    (chart,) = charts(Results(made_up(methods, seeds=1)), "boxplot")
+    (chart,) = charts([Results(made_up(methods, seeds=1))], "boxplot")
     image = Image.open(io.BytesIO(drawing.draw(chart, "stamp")["png"])).convert("RGB")
     shown = {"#{:02X}{:02X}{:02X}".format(*colour) for _, colour in image.getcolors()}
     assert {"#FFFFFF", *(look(name).colour for name in methods)} <= shown
@@ -108,6 +108,6 @@ def test_the_png_keeps_each_methods_exact_colour(made_up, around):
 
 def test_a_far_off_score_is_noted_instead_of_flattening_the_plot(made_up, around):
     run = made_up({"a": around(1), "b": around(1.2), "wild": around(5e4, noise=0)})
-    (axes,) = laid_out(*charts(Results(run), "boxplot")).axes
+    (axes,) = laid_out(*charts([Results(run)], "boxplot")).axes
     assert axes.get_xlim()[1] < 2
     assert [text.get_text() for text in axes.texts] == ["to 5e+04 →"]

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from covshift.benchmark.analysis.contests import is_control, named
+from covshift.benchmark.analysis.references import BEST_CONTROL, ERM
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.standings import tracks
 from covshift.benchmark.records.manifest import TaskInfo
@@ -41,8 +41,8 @@ def test_settings_of_one_simulator_do_not_outvote_the_real_data(runs):
     track = tracks(map(Results, runs))["linear"]
     assert track.mean_rank("real") == pytest.approx((4 + 1 + 1) / 3)
     assert track.mean_rank("simulated") == pytest.approx((1 + 4 + 4) / 3)
-    assert track.votes("simulated", track.verdicts(named("erm"))) == [1, 0, 2]
-    assert track.votes("erm", track.verdicts(is_control)) == [3, 0, 0]
+    assert track.votes("simulated", track.verdicts(ERM)) == [1, 0, 2]
+    assert track.votes("erm", track.verdicts(BEST_CONTROL)) == [3, 0, 0]
 
 
 def test_a_method_that_lacks_tasks_is_listed_apart_and_moves_no_rank(runs):

@@ -44,7 +44,11 @@ def test_a_table_marks_the_best_its_ties_and_collapses(made_up, around):
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("format", ["text", "markdown", "latex", "csv"])
 def test_every_table_names_its_rule_and_model(made_up, around, rule, format):
-    text = render(made_up({"m": around(1)}, models=["linear", "mlp"]), rule, format)
+    text = render(
+        made_up({"m": around(1, held_out=1.0, weighted=1.0)}, models=["linear", "mlp"]),
+        rule,
+        format,
+    )
     for model in ("linear", "mlp"):
         assert (f"{model},{rule}" if format == "csv" else f"{model} model, {rule} rule") in text
 
@@ -107,7 +111,7 @@ def test_environments_that_are_left_out_are_named(made_up):
 def test_a_run_with_nothing_sensible_to_show_still_reports(made_up, tmp_path, fit):
     run = made_up({"erm": lambda *_: fit, "constant": lambda *_: fit}, seeds=2, trials=2)
     written = write_all(run, tmp_path)
-    assert len(written) > len(RULES) * 4
+    assert len(written) > len(run.rules) * 4
     for path in written:
         assert "erm" in path.read_text("utf-8")
         assert not re.search(r"\bnan\b", path.read_text("utf-8"))

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from covshift.benchmark.analysis.contests import against, is_control, named
+from covshift.benchmark.analysis.contests import against
+from covshift.benchmark.analysis.references import BEST_CONTROL, ERM
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.records.manifest import TaskInfo
 
@@ -80,7 +81,7 @@ def test_pairing_by_seed_finds_a_small_gain_among_unlike_worlds(made_up):
         "worse": fit(lambda seed: -0.01),
         "erratic": fit(lambda seed: 0.3 * (-1) ** seed),
     }
-    found = contests(made_up(methods), named("erm"))
+    found = contests(made_up(methods), ERM)
     verdicts = {method: contest.verdict for method, contest in found.items()}
     assert verdicts == {"erm": "tie", "better": "win", "worse": "loss", "erratic": "tie"}
     assert found["better"].gain == pytest.approx(0.01)
@@ -90,9 +91,9 @@ def test_pairing_by_seed_finds_a_small_gain_among_unlike_worlds(made_up):
 def test_holm_counts_the_rivals_of_one_task_and_model_only(made_up, around):
     pair = {"erm": around(2), "m": around(1)}
     wide = made_up(pair, tasks=["a", "b", "c"], models=["linear", "mlp"], seeds=6)
-    assert contests(wide, named("erm"))["m"].verdict == "win"
+    assert contests(wide, ERM)["m"].verdict == "win"
     crowded = made_up(pair | {"other": around(3)}, seeds=6)
-    assert contests(crowded, named("erm"))["m"].verdict == "tie"
+    assert contests(crowded, ERM)["m"].verdict == "too few to test"
 
 
 @pytest.mark.parametrize(
@@ -104,15 +105,15 @@ def test_on_shared_test_rows_a_win_must_exceed_their_sampling_error(
     errors = [5.0, 5.0, error]  # the last environment is the worst
     methods = {"erm": around(1.1, test_errors=errors), "m": around(1, test_errors=errors)}
     run = made_up(methods, tasks=[TaskInfo("t", "t", "mse", shared_test_rows=shared)])
-    assert contests(run, named("erm"))["m"].verdict == verdict
+    assert contests(run, ERM)["m"].verdict == verdict
     assert summary(run).at["erm", "tied"] == (verdict == "tie")
 
 
 def test_the_best_control_is_the_reference_and_never_an_oracle(made_up, around):
     levels = {"m": 2, "constant": 3, "ridge": 1, "oracle-stable": 0.5}
     run = made_up({name: around(level) for name, level in levels.items()})
-    contest = contests(run, is_control)["m"]
-    assert (contest.reference, contest.verdict) == ("ridge", "loss")
+    contest = contests(run, BEST_CONTROL)["m"]
+    assert (contest.reference.method, contest.verdict) == ("ridge", "loss")
 
 
 def test_diagnostics_and_collapses_are_those_of_the_selected_fits(made_up):

@@ -2,21 +2,29 @@ import numpy as np
 import pytest
 
 from covshift.benchmark.analysis.results import Results
-from covshift.benchmark.analysis.selection import RULES, select
+from covshift.benchmark.analysis.selection import RULES, SCORE_COLUMNS, select
 from covshift.benchmark.records.manifest import TaskInfo
 
 
 @pytest.mark.parametrize(("metric", "sign"), [("mse", 1), ("accuracy", -1)])
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_picks_its_own_trial(made_up, metric, sign, rule):
-    favourite = {"default": 0, "validation": 1, "robust": 2, "oracle": 3}
+    favourite = {
+        "default": 0,
+        "validation": 1,
+        "robust": 2,
+        "oracle": 3,
+        "held-out": 4,
+        "weighted": 5,
+    }
 
     def fit(task, seed, trial):
         score = {name: 0.5 - sign * 0.1 * (trial == best) for name, best in favourite.items()}
         tests = [score["oracle"], 0.5 - sign * 0.3]
-        return {"validation": score["validation"], "robust": score["robust"], "test_scores": tests}
+        held_out = {column: score[name] for name, column in SCORE_COLUMNS.items()}
+        return {**held_out, "test_scores": tests}
 
-    run = made_up({"m": fit}, tasks=[TaskInfo("t", "t", metric)], seeds=2, trials=4)
+    run = made_up({"m": fit}, tasks=[TaskInfo("t", "t", metric)], seeds=2, trials=6)
     assert select(run.frame, rule)["trial"].tolist() == [favourite[rule]] * 2
 
 

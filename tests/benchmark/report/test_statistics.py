@@ -6,7 +6,7 @@ from covshift.benchmark.analysis.statistics import (
     ALPHA,
     holm,
     mean_and_error,
-    seeds_needed,
+    pairs_needed,
     settle,
     signed_rank_p,
 )
@@ -35,11 +35,11 @@ def test_holm_steps_down_and_keeps_the_order():
 
 
 @pytest.mark.parametrize("comparisons", [1, 2, 13, 25, 26])
-def test_seeds_needed_is_where_a_clean_sweep_becomes_significant(comparisons):
+def test_pairs_needed_is_where_a_clean_sweep_becomes_significant(comparisons):
     def p(seeds):
         return holm(signed_rank_p(np.tile(np.arange(1, seeds + 1), (comparisons, 1)))).min()
 
-    needed = seeds_needed(comparisons)
+    needed = pairs_needed(comparisons)
     assert p(needed) < ALPHA <= p(needed - 1)
 
 

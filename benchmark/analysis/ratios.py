@@ -1,0 +1,134 @@
+"""Across real tables the table is the unit, and a loss counts as its ratio to a reference's."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import TypeVar
+
+import numpy as np
+
+from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.references import Reference
+from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.statistics import (
+    bootstrap_interval,
+    holm,
+    pairs_needed,
+    settle,
+    signed_rank_p,
+    verdict,
+)
+from covshift.benchmark.metrics import METRICS
+from covshift.benchmark.records.manifest import Manifest
+
+Key = TypeVar("Key", bound=Hashable)
+LogRatios = Mapping[str, float]
+"""The logarithm of one ratio for each table."""
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A loss over a reference's, as a geometric mean over tables. Below 1 is better."""
+
+    mean: float
+    low: float  # the bootstrap interval over tables; NaN for a single table
+    high: float
+    tables: int
+    wins: int
+    losses: int
+    largest: float
+    largest_on: str
+    p: float  # NaN, and the verdict empty, for an oracle
+    verdict: str
+
+
+def real_tables(manifest: Manifest) -> list[str]:
+    """The tasks that enter the summary: real tables that are scored by a loss, if several."""
+    tasks = [
+        task
+        for task in manifest.tasks.values()
+        if task.shared_test_rows and not task.image and not METRICS[task.metric].higher_is_better
+    ]
+    return [task.name for task in tasks] if len({task.family for task in tasks}) > 1 else []
+
+
+def method_ratios(
+    results: Results, reference: Reference, lines: Iterable[Line]
+) -> dict[tuple[str, str], Ratio]:
+    """The ratio of each method and model in `lines`, which form one family of tests."""
+    manifest = results.run.manifest
+    tasks = grouped(results.lines, lambda line: line.task)
+    rivals = {
+        (task, model): reference.among(tasks[task], model)
+        for task in real_tables(manifest)
+        for model in {line.model for line in tasks.get(task, ())}
+    }
+    logs, oracles = {}, set()
+    for pair, own in grouped(lines, lambda line: (line.method, line.model)).items():
+        faced = [(line, rivals.get((line.task, line.model))) for line in own]
+        logs[pair] = _by_table(manifest, [(a, b) for a, b in faced if b and a is not b])
+        if own[0].role == "oracle":
+            oracles.add(pair)
+    return _summarise(logs, oracles)
+
+
+def rule_ratios(usual: Results, others: Sequence[Results]) -> dict[str, Ratio]:
+    """For each other rule, the loss of its choices over that of the choices of `usual`.
+
+    A table's ratio is the geometric mean over the methods and models for which the rule had trials
+    to choose from, and a score to choose by.
+    """
+    manifest = usual.run.manifest
+    tables = set(real_tables(manifest))
+    logs = {
+        results.rule: _by_table(
+            manifest,
+            [
+                (line, twin)
+                for line, twin in zip(results.lines, usual.lines, strict=True)
+                if line.task in tables and line.ranked and line.trials > 1 and not line.fallbacks
+            ],
+        )
+        for results in others
+    }
+    return _summarise(logs, untested={"oracle"})
+
+
+def _by_table(manifest: Manifest, pairs: Iterable[tuple[Line, Line]]) -> LogRatios:
+    """Tasks of one family are cuts of one table, so they count once."""
+    logs: dict[str, list[float]] = {}
+    for line, rival in pairs:
+        own, other = line.averages["worst"], rival.averages["worst"]
+        if line.complete and rival.complete and 0 < own < math.inf and 0 < other < math.inf:
+            power = 0.5 if line.metric == "mse" else 1  # as RMSE, which other tables are scored by
+            family = manifest.tasks[line.task].family
+            logs.setdefault(family, []).append(power * math.log(own / other))
+    return {table: float(settle(fmean(values))) for table, values in logs.items()}
+
+
+def _summarise(logs: Mapping[Key, LogRatios], untested: set[Key]) -> dict[Key, Ratio]:
+    tested = [key for key, own in logs.items() if own and key not in untested]
+    raw = [signed_rank_p([list(logs[key].values())])[0] for key in tested]
+    p = dict(zip(tested, holm(raw).tolist(), strict=True))
+
+    def ratio(key: Key, own: LogRatios) -> Ratio:
+        values, largest_on = np.array(list(own.values())), max(own, key=own.__getitem__)
+        low, high = settle(np.exp(bootstrap_interval(values))).tolist()
+        # The test drops tables on which the two are equal, and weighs the others by their ranks.
+        ranks = np.abs(values).argsort().argsort() + 1
+        enough = key in p and len(values) >= pairs_needed(len(tested))
+        return Ratio(
+            mean=float(settle(np.exp(values.mean()))),
+            low=low,
+            high=high,
+            tables=len(values),
+            wins=int((values < 0).sum()),
+            losses=int((values > 0).sum()),
+            largest=math.exp(own[largest_on]),
+            largest_on=largest_on,
+            p=p.get(key, math.nan),
+            verdict=verdict(-ranks @ np.sign(values), p[key], enough) if key in p else "",
+        )
+
+    return {key: ratio(key, own) for key, own in logs.items() if own}
