@@ -55,7 +55,7 @@ def get_task(
 def _build(found: Any, params: dict[str, Any]) -> Task:
     values = checked(found if inspect.isclass(found) else type(found), params)
     if inspect.isclass(found):
-        task = found(**values)
+        task: Any = found(**values)
     else:
         if changes := [f"{key} = {params[key]!r}" for key in params if key not in _LABELS]:
             values.setdefault("description", f"{found.name} with {', '.join(changes)}")

@@ -24,11 +24,11 @@ def varied(trials: pd.DataFrame) -> list[str]:
 
     The trials may be those of a search, or of a suite's variants of one method.
     """
-    params, names = trials["params"].to_numpy(), {}
+    params, names = trials["params"].to_numpy(), set[str]()
     for positions in trials.groupby(["task", "base", "model", "seed", "fold"]).indices.values():
         first, *others = params[positions]
         for other in others:
-            names |= dict.fromkeys(name for name in first if other.get(name) != first[name])
+            names |= {name for name in first if other.get(name) != first[name]}
     return sorted(names)
 
 

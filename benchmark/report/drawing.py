@@ -204,9 +204,12 @@ def _sensitivity(axes: Axes, plot: Plot) -> None:
             if max(positive) < 100 * min(positive):
                 axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         else:  # a zero switches a penalty off, and belongs at the left end
-            axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(min(positive))))
+            powers = np.floor(np.log10([min(positive), max(positive)]))
+            decades = 10 ** np.arange(powers[0], powers[1] + 1)
+            step = math.ceil(len(decades) / 4)
+            axes.set_xscale("symlog", linthresh=decades[0], linscale=step)
+            axes.set_xticks([0, *decades[::step]])
             axes.autoscale()
-            axes.xaxis.get_major_locator().set_params(numticks=5)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
     elif all(x == round(x) for x in dots.x):

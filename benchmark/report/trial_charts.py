@@ -32,7 +32,7 @@ _SELECTION = (
 
 def sensitivity_charts(run: Run, hyperparameter: str = "") -> list[Chart]:
     """For each model, a plot for every method and hyperparameter that varies, or the named one."""
-    found = []
+    found: list[Chart] = []
     for model, trials in all_trials(run).groupby("model", sort=False):
         plots = [
             _sensitivity(run.manifest, str(base), name, own)
@@ -51,7 +51,7 @@ def sensitivity_charts(run: Run, hyperparameter: str = "") -> list[Chart]:
 
 def selection_charts(run: Run) -> list[Chart]:
     """For each model and each score on held-out rows, a plot for every task."""
-    found = []
+    found: list[Chart] = []
     for model, trials in all_trials(run).groupby("model", sort=False):
         for rule in ("validation", "held-out", "weighted"):
             column = SCORE_COLUMNS[rule]
