@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from covshift.benchmark.analysis.line import Line, grouped
 from covshift.benchmark.analysis.references import Reference
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.statistics import (
@@ -19,6 +18,7 @@ from covshift.benchmark.analysis.statistics import (
     signed_rank_p,
     verdict,
 )
+from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.records.manifest import Manifest
 
@@ -54,19 +54,19 @@ def real_tables(manifest: Manifest) -> list[str]:
 
 
 def method_ratios(
-    results: Results, reference: Reference, lines: Iterable[Line]
+    results: Results, reference: Reference, summaries: Iterable[Summary]
 ) -> dict[tuple[str, str], Ratio]:
-    """The ratio of each method and model in `lines`, which form one family of tests."""
+    """The ratio of each method and model in `summaries`, which form one family of tests."""
     manifest = results.run.manifest
-    tasks = grouped(results.lines, lambda line: line.task)
+    tasks = grouped(results.summaries, lambda summary: summary.task)
     rivals = {
         (task, model): reference.among(tasks[task], model)
         for task in real_tables(manifest)
-        for model in {line.model for line in tasks.get(task, ())}
+        for model in {summary.model for summary in tasks.get(task, ())}
     }
     logs, oracles = {}, set()
-    for pair, own in grouped(lines, lambda line: (line.method, line.model)).items():
-        faced = [(line, rivals.get((line.task, line.model))) for line in own]
+    for pair, own in grouped(summaries, lambda summary: (summary.method, summary.model)).items():
+        faced = [(summary, rivals.get((summary.task, summary.model))) for summary in own]
         logs[pair] = _by_table(manifest, [(a, b) for a, b in faced if b and a is not b])
         if own[0].role == "oracle":
             oracles.add(pair)
@@ -85,9 +85,12 @@ def rule_ratios(usual: Results, others: Sequence[Results]) -> dict[str, Ratio]:
         results.rule: _by_table(
             manifest,
             [
-                (line, twin)
-                for line, twin in zip(results.lines, usual.lines, strict=True)
-                if line.task in tables and line.ranked and line.trials > 1 and not line.fallbacks
+                (summary, twin)
+                for summary, twin in zip(results.summaries, usual.summaries, strict=True)
+                if summary.task in tables
+                and summary.ranked
+                and summary.trials > 1
+                and not summary.fallbacks
             ],
         )
         for results in others
@@ -95,14 +98,16 @@ def rule_ratios(usual: Results, others: Sequence[Results]) -> dict[str, Ratio]:
     return _summarise(logs, untested={"oracle"})
 
 
-def _by_table(manifest: Manifest, pairs: Iterable[tuple[Line, Line]]) -> LogRatios:
+def _by_table(manifest: Manifest, pairs: Iterable[tuple[Summary, Summary]]) -> LogRatios:
     """Tasks of one family are cuts of one table, so they count once."""
     logs: dict[str, list[float]] = {}
-    for line, rival in pairs:
-        own, other = line.averages["worst"], rival.averages["worst"]
-        if line.complete and rival.complete and 0 < own < math.inf and 0 < other < math.inf:
-            power = 0.5 if line.metric == "mse" else 1  # as RMSE, which other tables are scored by
-            family = manifest.tasks[line.task].family
+    for summary, rival in pairs:
+        own, other = summary.averages["worst"], rival.averages["worst"]
+        if summary.complete and rival.complete and 0 < own < math.inf and 0 < other < math.inf:
+            power = (
+                0.5 if summary.metric == "mse" else 1
+            )  # as RMSE, which other tables are scored by
+            family = manifest.tasks[summary.task].family
             logs.setdefault(family, []).append(power * math.log(own / other))
     return {table: float(settle(fmean(values))) for table, values in logs.items()}
 

@@ -3,35 +3,35 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from covshift.benchmark.analysis.line import Line
+from covshift.benchmark.analysis.summaries import Summary
 from covshift.benchmark.records.manifest import Manifest
 from covshift.common.messages import listing, nearest
 
 
 @dataclass(frozen=True)
 class Reference:
-    """Where several lines match, the best of them serves."""
+    """Where several summaries match, the best of them serves."""
 
     name: str
     method: str | None = None
-    model: str | None = None  # by default, the model of the line that it is compared with
+    model: str | None = None  # by default, the model of the summary that it is compared with
     role: str | None = None
 
     @classmethod
     def to(cls, method: str, model: str | None = None) -> "Reference":
         return cls(method if model is None else f"{method} ({model})", method, model)
 
-    def among(self, lines: Iterable[Line], model: str) -> Line | None:
-        """The one of a task's `lines` that those of `model` face. An oracle must be named."""
+    def among(self, summaries: Iterable[Summary], model: str) -> Summary | None:
+        """The one of a task's `summaries` that those of `model` face. An oracle must be named."""
         matches = (
-            line
-            for line in lines
-            if line.model == (self.model or model)
-            and self.role in (None, line.role)
-            and (line.ranked if self.method is None else line.method == self.method)
-            and line.complete
+            summary
+            for summary in summaries
+            if summary.model == (self.model or model)
+            and self.role in (None, summary.role)
+            and (summary.ranked if self.method is None else summary.method == self.method)
+            and summary.complete
         )
-        return min(matches, key=Line.loss, default=None)
+        return min(matches, key=Summary.loss, default=None)
 
 
 BEST = Reference("the best")

@@ -1,4 +1,4 @@
-"""A run under one selection rule: per environment, per seed, and per line of a table."""
+"""A run under one selection rule: per environment, per seed, and as summaries."""
 
 from functools import cached_property
 from typing import Any
@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covshift.benchmark.analysis.contests import rank
 from covshift.benchmark.analysis.folds import join_folds
-from covshift.benchmark.analysis.line import FEW_ROWS, OUTCOMES, STATISTICS, Environment, Line
+from covshift.benchmark.analysis.paired import rank
 from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.selection import (
     ROW,
@@ -20,6 +19,13 @@ from covshift.benchmark.analysis.selection import (
     signs,
 )
 from covshift.benchmark.analysis.statistics import mean_and_error, settle
+from covshift.benchmark.analysis.summaries import (
+    FEW_ROWS,
+    OUTCOMES,
+    STATISTICS,
+    Environment,
+    Summary,
+)
 from covshift.common.messages import choose, listing
 
 EXTRA_METRICS = ("balanced_accuracy", "auc", "log_loss")
@@ -88,7 +94,7 @@ class Results:
         return pd.concat([kept, pd.DataFrame(columns)], axis=1)[self._counts.any(axis=1)]
 
     @cached_property
-    def lines(self) -> list[Line]:
+    def summaries(self) -> list[Summary]:
         frame, seeds = self.run.frame, self.seeds
         fits = frame.groupby(ROW, sort=False).indices
         rows = sorted(fits, key=lambda row: fits[row][0])
@@ -107,11 +113,11 @@ class Results:
         role, metric, reason = (frame[name].array for name in ("role", "metric", "reason"))
         environments = self._environments_by_row()
         own_models = {(c.task, c.method, c.model): c.own_model for c in self.run.manifest.cells}
-        lines = []
+        summaries = []
         for i, row in enumerate(rows):
             own = fits[row]
             with_outcome = {name: own[marks[own]] for name, marks in outcomes.items()}
-            line = Line(
+            summary = Summary(
                 task=row[0],
                 method=row[1],
                 model=row[2],
@@ -137,35 +143,35 @@ class Results:
                 worst_by_seed=worst[i],
                 environments=environments.get(row, {}),
             )
-            lines.append(line)
-        rank(self.run.manifest, lines)
-        return lines
+            summaries.append(summary)
+        rank(self.run.manifest, summaries)
+        return summaries
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """`lines` as a frame, which is what the CSV holds."""
+        """`summaries` as a frame, which is what the CSV holds."""
         return pd.DataFrame(
             {
-                "task": line.task,
-                "method": line.method,
-                "model": line.model,
+                "task": summary.task,
+                "method": summary.method,
+                "model": summary.model,
                 "selection": self.rule,
-                "metric": line.metric,
-                "seeds": line.seeds,
-                **{name: line.averages[name] for name in STATISTICS},
-                **{f"{name}_se": line.errors[name] for name in STATISTICS},
-                "role": line.role,
-                "trials": line.trials,
-                "rank": line.rank,
-                "tied": line.tied,
-                "complete": line.complete,
-                "collapsed": line.collapsed,
-                **line.fits,
-                "reason": "; ".join(line.reasons.values()),
-                "seconds": line.seconds,
-                **line.averages,
+                "metric": summary.metric,
+                "seeds": summary.seeds,
+                **{name: summary.averages[name] for name in STATISTICS},
+                **{f"{name}_se": summary.errors[name] for name in STATISTICS},
+                "role": summary.role,
+                "trials": summary.trials,
+                "rank": summary.rank,
+                "tied": summary.tied,
+                "complete": summary.complete,
+                "collapsed": summary.collapsed,
+                **summary.fits,
+                "reason": "; ".join(summary.reasons.values()),
+                "seconds": summary.seconds,
+                **summary.averages,
             }
-            for line in self.lines
+            for summary in self.summaries
         )
 
     def _environments_by_row(self) -> dict[tuple[str, ...], dict[str, Environment]]:

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from covshift.benchmark.analysis.contests import against, place
-from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.paired import against, place
 from covshift.benchmark.analysis.references import Reference
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.statistics import VERDICTS, settle
+from covshift.benchmark.analysis.summaries import Summary, grouped
 
 
 class Track:
@@ -19,31 +19,39 @@ class Track:
     so that a place means the same on a task with more entrants.
     """
 
-    def __init__(self, suites: Mapping[Results, Sequence[Line]]) -> None:
+    def __init__(self, suites: Mapping[Results, Sequence[Summary]]) -> None:
         self._suites = suites
-        self.lines = [line for lines in suites.values() for line in lines]
-        self.methods = grouped(self.lines, lambda line: line.method)
-        family = {ln.task: r.run.manifest.tasks[ln.task].family for r in suites for ln in suites[r]}
+        self.summaries = [summary for summaries in suites.values() for summary in summaries]
+        self.methods = grouped(self.summaries, lambda summary: summary.method)
+        family = {
+            one.task: r.run.manifest.tasks[one.task].family for r in suites for one in suites[r]
+        }
         self.families = grouped(family, family.__getitem__)
         self.n_tasks = len(family)
-        ranked = [line for line in self.lines if line.ranked]
-        counts = Counter(line.method for line in ranked)
+        ranked = [summary for summary in self.summaries if summary.ranked]
+        counts = Counter(summary.method for summary in ranked)
         self.field = {method for method, count in counts.items() if count == self.n_tasks}
         self._places = {
-            line: place(line, (other for other in own if other.method in self.field))
-            for own in grouped(ranked, lambda line: line.task).values()
-            for line in own
+            summary: place(summary, (other for other in own if other.method in self.field))
+            for own in grouped(ranked, lambda summary: summary.task).values()
+            for summary in own
         }
 
-    def of(self, method: str, family: str) -> list[Line]:
-        """The method's ranked lines in a family."""
+    def of(self, method: str, family: str) -> list[Summary]:
+        """The method's ranked summaries in a family."""
         tasks = self.families[family]
-        return [line for line in self.methods.get(method, ()) if line.ranked and line.task in tasks]
+        return [
+            summary
+            for summary in self.methods.get(method, ())
+            if summary.ranked and summary.task in tasks
+        ]
 
     def mean_rank(self, method: str, family: str | None = None) -> float:
         """The mean place over each family's tasks, then over families; NaN if it has no place."""
         own = (self.of(method, name) for name in ([family] if family else self.families))
-        means = [fmean(self._places[line] for line in lines) for lines in own if lines]
+        means = [
+            fmean(self._places[summary] for summary in summaries) for summaries in own if summaries
+        ]
         return float(settle(fmean(means))) if means else math.nan
 
     def order(self) -> list[list[str]]:
@@ -53,18 +61,19 @@ class Track:
         bands = grouped(methods, lambda method: method in self.field)
         return [bands[whole] for whole in (True, False) if whole in bands]
 
-    def verdicts(self, reference: Reference) -> dict[Line, str]:
+    def verdicts(self, reference: Reference) -> dict[Summary, str]:
         return {
-            line: contest.verdict
-            for results, lines in self._suites.items()
-            for line, contest in against(results.run.manifest, lines, reference).items()
+            summary: test.verdict
+            for results, summaries in self._suites.items()
+            for summary, test in against(results.run.manifest, summaries, reference).items()
         }
 
-    def votes(self, method: str, verdicts: Mapping[Line, str]) -> list[float]:
+    def votes(self, method: str, verdicts: Mapping[Summary, str]) -> list[float]:
         """The votes that it wins, ties and loses, when a family's one is split among its tasks."""
         return [
             math.fsum(
-                sum(verdicts.get(line) == verdict for line in self.of(method, family)) / len(tasks)
+                sum(verdicts.get(summary) == verdict for summary in self.of(method, family))
+                / len(tasks)
                 for family, tasks in self.families.items()
             )
             for verdict in VERDICTS
@@ -77,14 +86,18 @@ def tracks(suites: Iterable[Results]) -> dict[str, Track]:
     A task counts once, from the first suite that ranks it. Suites that vary the settings of one
     method are left out.
     """
-    found: dict[str, dict[Results, list[Line]]] = {}
+    found: dict[str, dict[Results, list[Summary]]] = {}
     seen = set()
     for results in suites:
         manifest = results.run.manifest
-        contenders = (ln for ln in results.lines if ln.role != "oracle" and not manifest.varies)
-        for (task, model), lines in grouped(contenders, lambda ln: (ln.task, ln.model)).items():
-            if (task, model) not in seen and any(line.ranked for line in lines):
+        contenders = (
+            one for one in results.summaries if one.role != "oracle" and not manifest.varies
+        )
+        for (task, model), summaries in grouped(
+            contenders, lambda one: (one.task, one.model)
+        ).items():
+            if (task, model) not in seen and any(summary.ranked for summary in summaries):
                 seen.add((task, model))
                 name = f"{model} on images" if manifest.tasks[task].image else model
-                found.setdefault(name, {}).setdefault(results, []).extend(lines)
+                found.setdefault(name, {}).setdefault(results, []).extend(summaries)
     return {name: Track(found[name]) for name in sorted(found)}

@@ -9,12 +9,12 @@ from covshift.benchmark.comparison import sections
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.verdict import Verdict
 from covshift.benchmark.metrics import METRICS
-from covshift.benchmark.report.charts import Chart, Plot, Series
 from covshift.benchmark.report.document import Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import format_sections, to_csv
 from covshift.benchmark.report.output import SUFFIXES
-from covshift.benchmark.report.page import Part, View, page
+from covshift.benchmark.report.page import PagePart, View, page
+from covshift.benchmark.report.plots import Chart, Plot, Series
 
 FOLDER = "report"
 
@@ -47,7 +47,7 @@ def write_report(
         sections.terms_section(experiment),
     ]
     parts = [
-        Part(one.title, pictures=[picture] if one is methods else [], always=View(one.blocks))
+        PagePart(one.title, pictures=[picture] if one is methods else [], always=View(one.blocks))
         for one in shown
     ]
     writer.text(folder / FOLDER / "report.html", page(experiment.title, parts, rule))

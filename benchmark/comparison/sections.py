@@ -9,7 +9,7 @@ from covshift.benchmark.comparison.diagnosis import MAX_SPLIT, diagnosed_metric
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.verdict import Verdict
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
-from covshift.benchmark.report.document import Cell, Section, Table, decimals_for
+from covshift.benchmark.report.document import ReportTable, Section, TableCell, decimals_for
 from covshift.common.messages import counted, listing
 
 SHOWN = 3
@@ -43,7 +43,7 @@ TERMS = {
 }
 
 
-def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFrame) -> Table:
+def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFrame) -> ReportTable:
     label, decimals = METRICS[experiment.metric].label, decimals_for(summary["mean"])
     others = list(verdict.best.other_metrics)
     worst = {"Worst": "worst"}
@@ -62,17 +62,17 @@ def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFram
     rows = [
         [
             candidate.name,
-            Cell.number(row["mean"], decimals, error=row["mean_se"]),
-            *(Cell.number(row[column], decimals) for column in worst.values()),
+            TableCell.number(row["mean"], decimals, error=row["mean_se"]),
+            *(TableCell.number(row[column], decimals) for column in worst.values()),
             row["worst_env"],
-            *(Cell.number(row[other], 3) for other in others),
+            *(TableCell.number(row[other], 3) for other in others),
             row["against_best"],
         ]
         for candidate, row in zip(names, summary.to_dict("records"), strict=True)
     ]
     header = ["Method (model)", f"Mean {label}", *worst, "Worst in"]
     header += [*(_heading(METRICS[other].label) for other in others), "Against the best"]
-    return Table.of(experiment.title, header, rows, caption)
+    return ReportTable.of(experiment.title, header, rows, caption)
 
 
 def methods_section(experiment: Experiment, verdict: Verdict, summary: pd.DataFrame) -> Section:
@@ -85,30 +85,30 @@ def environments_section(experiment: Experiment, verdict: Verdict) -> Section:
     scores = np.array([one.scores.mean(axis=0) for one in verdict.ranking])
     decimals, best = decimals_for(scores[0]), verdict.best
     rows = [
-        [env, Cell.number(size, 0), *(Cell.number(score, decimals) for score in own)]
+        [env, TableCell.number(size, 0), *(TableCell.number(score, decimals) for score in own)]
         for env, size, own in zip(best.envs, best.rows, scores.T, strict=True)
     ]
     header = [experiment.table.account.divided_by, "Rows", *(one.name for one in verdict.ranking)]
     title = f"{_heading(METRICS[experiment.metric].label)} in each test environment"
-    return Section("Each environment", [Table.of(title, header, rows)])
+    return Section("Each environment", [ReportTable.of(title, header, rows)])
 
 
 def shift_section(experiment: Experiment, verdict: Verdict, diagnosis: pd.DataFrame) -> Section:
     metric, column = diagnosed_metric(experiment.metric), experiment.table.account.divided_by
     label = "error rate" if metric == "accuracy" else METRICS[metric].label
     decimals = decimals_for(diagnosis["loss"])
-    losses = Table.of(
+    losses = ReportTable.of(
         f"Where the {label} of {verdict.erm.name} comes from",
         [column, "Rows", "Validation", "Here", "From P(x)", "From P(y|x)", "Overlap", "Shift"],
         [
             [
                 row.env,
-                Cell.number(row.rows, 0),
-                Cell.number(row.validation_loss, decimals),
-                Cell.number(row.loss, decimals),
-                Cell.number(row.from_x, decimals, error=row.from_x_se),
-                Cell.number(row.from_y_given_x, decimals, error=row.from_y_given_x_se),
-                Cell.number(row.overlap, 2),
+                TableCell.number(row.rows, 0),
+                TableCell.number(row.validation_loss, decimals),
+                TableCell.number(row.loss, decimals),
+                TableCell.number(row.from_x, decimals, error=row.from_x_se),
+                TableCell.number(row.from_y_given_x, decimals, error=row.from_y_given_x_se),
+                TableCell.number(row.overlap, 2),
                 row.shift,
             ]
             for row in diagnosis.itertuples()
@@ -122,9 +122,9 @@ def shift_section(experiment: Experiment, verdict: Verdict, diagnosis: pd.DataFr
     caption = (
         "In brackets, the share of rows that would have to change for the histograms to agree."
     )
-    features: Table | str = "No feature clearly moved."
+    features: ReportTable | str = "No feature clearly moved."
     if moved:
-        features = Table.of("Features that moved", [column, "Furthest first"], moved, caption)
+        features = ReportTable.of("Features that moved", [column, "Furthest first"], moved, caption)
     return Section("The shift", [losses, features, *_findings(diagnosis, column)])
 
 
@@ -143,7 +143,7 @@ def setup_section(experiment: Experiment) -> Section:
         [str(number), listing(task.train_envs), listing(task.test_envs)]
         for number, task in enumerate(folds.tasks, start=1)
     ]
-    sides_table = Table.of("Folds", ["Fold", "Trains on", "Tests on"], sides)
+    sides_table = ReportTable.of("Folds", ["Fold", "Trains on", "Tests on"], sides)
     return Section("What was run", [overview, *folds.notes, sides_table])
 
 
@@ -152,8 +152,8 @@ def terms_section(experiment: Experiment) -> Section:
     return Section(
         "Terms",
         [
-            Table.of("Words", ["Term", "Meaning"], TERMS.items()),
-            Table.of("Methods", ["Method", "What it does"], methods.items()),
+            ReportTable.of("Words", ["Term", "Meaning"], TERMS.items()),
+            ReportTable.of("Methods", ["Method", "What it does"], methods.items()),
         ],
     )
 

@@ -13,11 +13,11 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from covshift.benchmark.analysis.line import STATISTICS, Line
 from covshift.benchmark.analysis.references import find_reference
+from covshift.benchmark.analysis.summaries import STATISTICS, Summary
 from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.report import details, ranking
-from covshift.benchmark.report.document import Section, Table
+from covshift.benchmark.report.document import ReportTable, Section
 from covshift.benchmark.report.formats import format_sections
 from covshift.benchmark.report.layout import Keep
 from covshift.benchmark.report.output import Report
@@ -61,17 +61,17 @@ class Blocks:
             raise ValueError(f"{source}: a generated block lacks its <!-- /covshift --> line")
         return refreshed
 
-    def headline(self, tracks: str = "", rule: str = "validation") -> list[Table]:
+    def headline(self, tracks: str = "", rule: str = "validation") -> list[ReportTable]:
         choose("selection rule", rule, self.standings)
         tables = ranking.overall_tables(self.standings, rule, brief=True)
         return [tables[track] for track in _names(tracks) or tables if track in tables]
 
-    def time(self) -> list[Table]:
+    def time(self) -> list[ReportTable]:
         return [ranking.time_table([report.run for report in self.reports.values()])]
 
     def scores(
         self, suite: str, rules: str = "validation", statistics: str = "worst", **rows: str
-    ) -> list[Table]:
+    ) -> list[ReportTable]:
         report, names = self._report(suite), _names(rules)
         results = [report.under(rule) for rule in names if rule != PAPER]
         if not results:
@@ -81,29 +81,31 @@ class Blocks:
             [choose("statistic", name, STATISTICS) for name in _names(statistics)],
             paper=PAPER in names,
             narrow=False,
-            keep=_keep(results[0].lines, rows),
+            keep=_keep(results[0].summaries, rows),
         )
 
     def versus(
         self, suite: str, against: str = "erm", rule: str = "validation", **rows: str
-    ) -> list[Table]:
+    ) -> list[ReportTable]:
         results = self._report(suite).under(rule)
         reference = find_reference(results.run.manifest, against)
-        return details.contest_tables(results, reference, _keep(results.lines, rows))
+        return details.paired_tables(results, reference, _keep(results.summaries, rows))
 
-    def summary(self, suite: str, against: str = "erm", rule: str = "validation") -> list[Table]:
+    def summary(
+        self, suite: str, against: str = "erm", rule: str = "validation"
+    ) -> list[ReportTable]:
         report = self._report(suite)
-        return report.summary([rule], find_reference(report.run.manifest, against))
+        return report.overview([rule], find_reference(report.run.manifest, against))
 
     def diagnostics(
         self, suite: str, show: str, rule: str = "validation", **rows: str
-    ) -> list[Table]:
+    ) -> list[ReportTable]:
         results = self._report(suite).under(rule)
         kind = choose("diagnostic", show, details.DETAILS)
-        return details.detail_tables(results, kind, _keep(results.lines, rows))
+        return details.detail_tables(results, kind, _keep(results.summaries, rows))
 
-    def _tables(self, request: str) -> list[Table]:
-        kinds: dict[str, Callable[..., list[Table]]] = {
+    def _tables(self, request: str) -> list[ReportTable]:
+        kinds: dict[str, Callable[..., list[ReportTable]]] = {
             kind.__name__: kind
             for kind in (
                 self.headline,
@@ -131,14 +133,14 @@ class Blocks:
         return self.reports[suite]
 
 
-def _keep(lines: Sequence[Line], options: Mapping[str, str]) -> Keep:
-    """The lines that the options `tasks`, `methods` and `models` leave."""
+def _keep(summaries: Sequence[Summary], options: Mapping[str, str]) -> Keep:
+    """The summaries that the options `tasks`, `methods` and `models` leave."""
     wanted = {}
     for option, value in options.items():
         field = choose("option", option, ("tasks", "methods", "models")).removesuffix("s")
-        known = [getattr(line, field) for line in lines]
+        known = [getattr(summary, field) for summary in summaries]
         wanted[field] = {choose(field, name, known) for name in _names(value)}
-    return lambda line: all(getattr(line, field) in names for field, names in wanted.items())
+    return lambda summary: all(getattr(summary, field) in names for field, names in wanted.items())
 
 
 def _names(option: str) -> Sequence[str]:

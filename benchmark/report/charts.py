@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from covshift.benchmark.analysis.line import Line, grouped
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.analysis.trials import all_trials, varied
 from covshift.benchmark.records.manifest import Manifest, TaskInfo
 from covshift.benchmark.report import captions
@@ -56,84 +56,94 @@ def _of_selected_fits(results: Results, kind: str) -> list[Chart]:
     manifest, (describe, caption) = results.run.manifest, _DESCRIPTIONS[kind]
     models = {cell.model for cell in manifest.cells}
     found = []
-    for model, lines in by_model(line for line in results.lines if line.seeds).items():
+    for model, summaries in by_model(
+        summary for summary in results.summaries if summary.seeds
+    ).items():
         plots = [
             plot
-            for task, own in by_task(lines).items()
+            for task, own in by_task(summaries).items()
             for plot in describe(manifest, manifest.tasks[task], own)
         ]
         if plots:
             title = captions.title(manifest.title, model, results)
-            shown = [line for line in lines if line.task in {plot.title for plot in plots}]
+            shown = [
+                summary for summary in summaries if summary.task in {plot.title for plot in plots}
+            ]
             text = " ".join([f"{caption}; {captions.budget(shown)}.", *captions.own_models(shown)])
             name = f"{kind}-{file_label(model, models)}-{results.rule}"
             found.append(Chart(kind, name, title, text, plots))
     return found
 
 
-def _boxplot(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+def _boxplot(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]) -> Iterator[Plot]:
     boxes, references = [], []
-    for line in lines:
-        scores = [env.score for env in line.environments.values() if env.counts]
-        if scores and line.role == "method":
-            boxes.append(_series(manifest, line, scores))
+    for summary in summaries:
+        scores = [env.score for env in summary.environments.values() if env.counts]
+        if scores and summary.role == "method":
+            boxes.append(_series(manifest, summary, scores))
         elif scores:
-            worst = max(scores) if line.sign > 0 else min(scores)
-            references.append(_series(manifest, line, [worst]))
+            worst = max(scores) if summary.sign > 0 else min(scores)
+            references.append(_series(manifest, summary, [worst]))
     if boxes or references:
         yield Plot(task.name, f"Test {measure(task)}", "", boxes, references)
 
 
-def _bias(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+def _bias(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]) -> Iterator[Plot]:
     if not task.test_bias or len(task.test_bias) < 2:
         return
     curves: list[Series] = []
     references: list[Series] = []
-    for line in lines:
+    for summary in summaries:
         points = sorted(
-            (task.test_bias[name], env.score) for name, env in line.environments.items()
+            (task.test_bias[name], env.score) for name, env in summary.environments.items()
         )
         biases, scores = zip(*points, strict=True)
-        series = _series(manifest, line, scores, biases)
-        (curves if line.role == "method" else references).append(series)
+        series = _series(manifest, summary, scores, biases)
+        (curves if summary.role == "method" else references).append(series)
     yield Plot(task.name, "Test bias r", f"Test {measure(task)}", curves, references)
 
 
-def _weightings(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+def _weightings(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]) -> Iterator[Plot]:
     cells = {c.method: c for c in manifest.cells if c.task == task.name and "n_envs" in c.fixed}
-    count = {line: cells[line.method].fixed["n_envs"] for line in lines if line.method in cells}
+    count = {
+        summary: cells[summary.method].fixed["n_envs"]
+        for summary in summaries
+        if summary.method in cells
+    }
     if len(set(count.values())) < 2:
         return
-    by_base = grouped(sorted(count, key=count.__getitem__), lambda line: cells[line.method].base)
+    by_base = grouped(
+        sorted(count, key=count.__getitem__), lambda summary: cells[summary.method].base
+    )
     for statistic in ("mean", "worst"):
         curves = [
             Series(
                 base,
                 base,
-                [line.averages[statistic] for line in own],
-                [count[line] for line in own],
-                [line.errors[statistic] for line in own],
+                [summary.averages[statistic] for summary in own],
+                [count[summary] for summary in own],
+                [summary.errors[statistic] for summary in own],
             )
             for base, own in by_base.items()
         ]
         others = [
-            _series(manifest, line, [line.averages[statistic]])
-            for line in lines
-            if line not in count
+            _series(manifest, summary, [summary.averages[statistic]])
+            for summary in summaries
+            if summary not in count
         ]
         label = f"{statistic.capitalize()} test {measure(task)}"
         yield Plot(task.name, "Weightings per step", label, curves, others)
 
 
-def _train_test(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> Iterator[Plot]:
+def _train_test(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]) -> Iterator[Plot]:
     pairs, references = [], []
-    for line in lines:
-        scores = [line.averages["train"], line.averages["mean"]]
-        if line.role == "method":
-            errors = [line.errors["train"], line.errors["mean"]]
-            pairs.append(_series(manifest, line, scores, errors=errors))
+    for summary in summaries:
+        scores = [summary.averages["train"], summary.averages["mean"]]
+        if summary.role == "method":
+            errors = [summary.errors["train"], summary.errors["mean"]]
+            pairs.append(_series(manifest, summary, scores, errors=errors))
         else:
-            references.append(_series(manifest, line, scores[1:]))
+            references.append(_series(manifest, summary, scores[1:]))
     if task.ceiling is not None:
         references.append(Series("ceiling", "ceiling", [task.ceiling]))
     label = measure(task)
@@ -142,19 +152,19 @@ def _train_test(manifest: Manifest, task: TaskInfo, lines: Sequence[Line]) -> It
 
 def _series(
     manifest: Manifest,
-    line: Line,
+    summary: Summary,
     y: Sequence[float],
     x: Sequence[float] = (),
     errors: Sequence[float] = (),
 ) -> Series:
-    base = next(cell.base for cell in manifest.cells if cell.method == line.method)
-    if any(cell.base == base and cell.method != line.method for cell in manifest.cells):
-        base = line.method  # variants that stand side by side must not look alike
-    label = line.method if line.complete else f"{line.method} (incomplete)"
+    base = next(cell.base for cell in manifest.cells if cell.method == summary.method)
+    if any(cell.base == base and cell.method != summary.method for cell in manifest.cells):
+        base = summary.method  # variants that stand side by side must not look alike
+    label = summary.method if summary.complete else f"{summary.method} (incomplete)"
     return Series(label, base, y, x, errors)
 
 
-_Describe = Callable[[Manifest, TaskInfo, Sequence[Line]], Iterator[Plot]]
+_Describe = Callable[[Manifest, TaskInfo, Sequence[Summary]], Iterator[Plot]]
 _DESCRIPTIONS: dict[str, tuple[_Describe, str]] = {
     "boxplot": (
         _boxplot,

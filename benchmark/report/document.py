@@ -10,7 +10,7 @@ BOLD = "Bold:"
 """How a caption introduces its best cells. Plain text has no bold, and says "*:" instead."""
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     """`value` sorts the column, `error` follows a plus-minus sign, `marks` are footnote signs."""
 
     text: str
@@ -22,7 +22,7 @@ class Cell(NamedTuple):
     @classmethod
     def number(
         cls, value: float, decimals: int, absent: str = "", error: float = math.nan
-    ) -> "Cell":
+    ) -> "TableCell":
         """A figure, or the text `absent` if it is NaN."""
         if math.isnan(value):
             return cls(absent)
@@ -31,11 +31,11 @@ class Cell(NamedTuple):
         )
 
 
-Row = Sequence[Cell]
+Row = Sequence[TableCell]
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """Neighbouring columns of one `group` share it as a heading. Figures are set flush right."""
 
     name: str
@@ -47,7 +47,7 @@ class Column:
 class Panel:
     """One grid. Its `bands` of rows (methods, controls, oracles) are ruled apart."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     bands: Sequence[Sequence[Row]]
 
     @property
@@ -63,7 +63,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Panels under one caption. A table too wide for a page continues in further panels."""
 
     title: str
@@ -76,13 +76,13 @@ class Table:
         cls,
         title: str,
         header: Sequence[str],
-        rows: Iterable[Sequence[Cell | str]],
+        rows: Iterable[Sequence[TableCell | str]],
         caption: str = "",
-    ) -> "Table":
-        """A plain table. A column that holds any `Cell` with a value is set as figures."""
-        cells = [[Cell(c) if isinstance(c, str) else c for c in row] for row in rows]
+    ) -> "ReportTable":
+        """A plain table. A column that holds any `TableCell` with a value is set as figures."""
+        cells = [[TableCell(c) if isinstance(c, str) else c for c in row] for row in rows]
         columns = [
-            Column(name, figures=any(row[i].value is not None for row in cells))
+            TableColumn(name, figures=any(row[i].value is not None for row in cells))
             for i, name in enumerate(header)
         ]
         return cls(title, [Panel(columns, [cells])], caption)
@@ -93,7 +93,7 @@ class Section:
     """Paragraphs and tables under a heading."""
 
     title: str
-    blocks: Sequence[str | Table]
+    blocks: Sequence[str | ReportTable]
 
 
 def decimals_for(values: Iterable[float]) -> int:
@@ -112,9 +112,9 @@ def figure(value: float, decimals: int) -> str:
     return fixed if len(fixed) <= 12 else f"{value:.2e}"
 
 
-def duration(seconds: float) -> Cell:
+def duration(seconds: float) -> TableCell:
     """A time in the unit that reads best."""
     for unit, size in (("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= 1.5 * size:
-            return Cell(f"{seconds / size:.1f} {unit}", seconds)
-    return Cell(f"{seconds * 1000:.0f} ms", seconds)
+            return TableCell(f"{seconds / size:.1f} {unit}", seconds)
+    return TableCell(f"{seconds * 1000:.0f} ms", seconds)

@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.summaries import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 from PIL import Image, PngImagePlugin
 
 from covshift.benchmark.report.layout import listed
-from covshift.benchmark.report.palette import look
+from covshift.benchmark.report.palette import style_of
 from covshift.benchmark.report.plots import Chart, Plot, Series
 from covshift.common.messages import counted, one_line
 
@@ -70,7 +70,7 @@ def _palette(chart: Chart) -> Image.Image:
     A palette cuts a PNG to a third of its size. One fitted to the pixels would shift the colours.
     """
     drawn = (series for plot in chart.plots for series in (*plot.series, *plot.references))
-    colours = to_rgba_array(sorted({look(series.base).colour for series in drawn}))[:, :3]
+    colours = to_rgba_array(sorted({style_of(series.base).colour for series in drawn}))[:, :3]
     greys = np.linspace([0, 0, 0], [1, 1, 1], 24)
     tints = np.linspace(colours, 1, min(12, (256 - len(greys)) // len(colours)), endpoint=False)
     palette = Image.new("P", (1, 1))
@@ -105,7 +105,7 @@ def _figure(chart: Chart) -> Figure:
 
 def _boxplot(axes: Axes, plot: Plot) -> None:
     for position, series in enumerate(plot.series):
-        colour = look(series.base).colour
+        colour = style_of(series.base).colour
         edge = {"color": colour, "linewidth": 0.9}
         axes.boxplot(
             [series.y],
@@ -127,7 +127,7 @@ def _boxplot(axes: Axes, plot: Plot) -> None:
 
 def _train_test(axes: Axes, plot: Plot) -> None:
     for position, series in enumerate(plot.series):
-        colour = look(series.base).colour
+        colour = style_of(series.base).colour
         axes.plot(series.y, [position] * 2, color=colour, alpha=0.35)
         for y, error, face in zip(series.y, series.errors, ("white", colour), strict=True):
             axes.errorbar(y, position, xerr=error, fmt="o", color=colour, mfc=face, ms=5, capsize=2)
@@ -190,7 +190,7 @@ def _weightings(axes: Axes, plot: Plot) -> None:
 
 def _sensitivity(axes: Axes, plot: Plot) -> None:
     (dots,), (worst, *others) = plot.series, plot.references
-    colour = look(dots.base).colour
+    colour = style_of(dots.base).colour
     axes.plot(dots.x, dots.y, ".", color=colour, markersize=3, alpha=0.35, markeredgewidth=0)
     axes.plot(worst.x, worst.y, color="black", linewidth=1.3)
     for series in others:
@@ -274,29 +274,29 @@ def _keys(chart: Chart, with_methods: bool) -> dict[str, Line2D]:
             "median worst test score": Line2D([], [], color="black", linewidth=1.3),
             "median validation score": Line2D([], [], **_reference(Series("", "validation", []))),
         }
-    keys, look_of = {}, _dots if chart.kind == "selection" else _curve
+    keys, marks_of = {}, _dots if chart.kind == "selection" else _curve
     if chart.kind == "train-test":
         for label, face in (("training", "white"), ("test", "black")):
             keys[label] = Line2D([], [], ls="", marker="o", ms=5, color="black", mfc=face)
     for plot in chart.plots if with_methods else ():
-        keys |= {_short(s.label): Line2D([], [], **look_of(s)) for s in plot.series}
+        keys |= {_short(s.label): Line2D([], [], **marks_of(s)) for s in plot.series}
     for plot in chart.plots:
         keys |= {_short(s.label): Line2D([], [], **_reference(s)) for s in plot.references}
     return keys
 
 
 def _curve(series: Series) -> dict[str, Any]:
-    colour, marker, _ = look(series.base)
+    colour, marker, _ = style_of(series.base)
     return {"color": colour, "marker": marker, "markersize": 2.8, "linewidth": 0.8}
 
 
 def _dots(series: Series) -> dict[str, Any]:
-    colour, marker, _ = look(series.base)
+    colour, marker, _ = style_of(series.base)
     return {"color": colour, "marker": marker or "+", "ms": 2.8, "mew": 0.4, "ls": "", "alpha": 0.7}
 
 
 def _reference(series: Series) -> dict[str, Any]:
-    colour, _, dashes = look(series.base)
+    colour, _, dashes = style_of(series.base)
     return {"color": colour, "dashes": dashes, "linewidth": 1.1}
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from covshift.benchmark.report import latex
-from covshift.benchmark.report.document import BOLD, Cell, Panel, Section, Table
+from covshift.benchmark.report.document import BOLD, Panel, ReportTable, Section, TableCell
 from covshift.common.messages import one_line
 
 TEXT_WIDTH = 100
@@ -63,7 +63,7 @@ def _text_heading(title: str) -> str:
     return f"{one_line(title)}\n{'=' * len(title)}"
 
 
-def _text_table(table: Table) -> str:
+def _text_table(table: ReportTable) -> str:
     caption = table.caption.replace(BOLD, "*:")
     legend = "\n".join([_wrap(caption), *(_wrap(f"- {note}", "  ") for note in table.notes)])
     parts = [one_line(table.title), *map(_text_panel, table.panels), legend.strip()]
@@ -97,7 +97,7 @@ def _text_panel(panel: Panel) -> str:
     return "\n".join(lines)
 
 
-def _text_column(cells: Sequence[Cell], figures: bool) -> list[str]:
+def _text_column(cells: Sequence[TableCell], figures: bool) -> list[str]:
     """Figures line up on their last digit, whatever follows them."""
     width = max((len(cell.text) for cell in cells if cell.value is not None), default=0)
     return [
@@ -109,7 +109,7 @@ def _text_column(cells: Sequence[Cell], figures: bool) -> list[str]:
     ]
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: ReportTable) -> str:
     parts = [
         f"**{escape_markdown(table.title)}**" if table.title else "",
         *map(_markdown_panel, table.panels),
@@ -132,7 +132,7 @@ def _markdown_panel(panel: Panel) -> str:
     return tabulate(rows, header, tablefmt="github", disable_numparse=True)
 
 
-def _markdown_cell(cell: Cell) -> str:
+def _markdown_cell(cell: TableCell) -> str:
     text = f"**{escape_markdown(cell.text)}**" if cell.best else escape_markdown(cell.text)
     error = f" ±{cell.error}" if cell.error else ""
     return text + error + (f"<sup>{escape_markdown(cell.marks)}</sup>" if cell.marks else "")
@@ -141,7 +141,7 @@ def _markdown_cell(cell: Cell) -> str:
 class _Style(NamedTuple):
     heading: Callable[[str], str]
     paragraph: Callable[[str], str]
-    table: Callable[[Table], str]
+    table: Callable[[ReportTable], str]
 
 
 _STYLES = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from covshift.benchmark.report.document import Cell, Panel, Table
+from covshift.benchmark.report.document import Panel, ReportTable, TableCell
 from covshift.common.messages import one_line
 
 LINES_PER_PAGE = 48
@@ -32,7 +32,7 @@ def escape(text: str) -> str:
     )
 
 
-def table(source: Table) -> str:
+def table(source: ReportTable) -> str:
     """One float, or several where the panels would overflow a page."""
     first, *rest = _pages(source.panels)
     # LaTeX numbers its tables itself.
@@ -91,7 +91,7 @@ def _line(cells: Sequence[str]) -> str:
     return guard + " & ".join(cells) + r" \\"
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TableCell) -> str:
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
     error = rf"{{\tiny$\pm${cell.error}}}" if cell.error else ""
     return text + error + (rf"\textsuperscript{{{escape(cell.marks)}}}" if cell.marks else "")

@@ -3,71 +3,75 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from covshift.benchmark.analysis.line import Line, grouped
+from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.records.manifest import Manifest, TaskInfo
-from covshift.benchmark.report.document import Cell, Column, Panel, decimals_for
+from covshift.benchmark.report.document import Panel, TableCell, TableColumn, decimals_for
 from covshift.benchmark.report.published import TABLE1_PANELS
 
 ROLES = ("method", "control", "oracle")
 
-Keep = Callable[[Line], bool]
-"""Narrows a table to some lines. Bold, ties and tests still refer to the whole run."""
+Keep = Callable[[Summary], bool]
+"""Narrows a table to some summaries. Bold, ties and tests still refer to the whole run."""
 
 
-def by_model(lines: Iterable[Line], keep: Keep | None = None) -> dict[str, list[Line]]:
+def by_model(summaries: Iterable[Summary], keep: Keep | None = None) -> dict[str, list[Summary]]:
     """Model classes never share a table or a plot."""
-    return grouped(filter(keep, lines), lambda line: line.model)
+    return grouped(filter(keep, summaries), lambda summary: summary.model)
 
 
-def by_task(lines: Iterable[Line]) -> dict[str, list[Line]]:
-    return grouped(lines, lambda line: line.task)
+def by_task(summaries: Iterable[Summary]) -> dict[str, list[Summary]]:
+    return grouped(summaries, lambda summary: summary.task)
 
 
-def bands(lines: Iterable[Line], row: Callable[[Line], list[Cell]]) -> list[list[list[Cell]]]:
-    """A row for each line: methods, then controls, then oracles."""
-    by_role = grouped(lines, lambda line: line.role)
-    return [[row(line) for line in by_role[role]] for role in ROLES if role in by_role]
+def bands(
+    summaries: Iterable[Summary], row: Callable[[Summary], list[TableCell]]
+) -> list[list[list[TableCell]]]:
+    """A row for each summary: methods, then controls, then oracles."""
+    by_role = grouped(summaries, lambda summary: summary.role)
+    return [[row(summary) for summary in by_role[role]] for role in ROLES if role in by_role]
 
 
 def panels(
     manifest: Manifest,
-    lines: Sequence[Line],
+    summaries: Sequence[Summary],
     names: Sequence[str],
-    cells: Callable[[Line], Sequence[Cell]],
+    cells: Callable[[Summary], Sequence[TableCell]],
     *,
     suffix: str = "",
     figures_per_panel: int = 10,
     absent: str = "not run",
 ) -> list[Panel]:
-    """Lay out one model's lines. `cells` gives a line's cells, one for each of `names`."""
-    tasks = list(by_task(lines))
+    """Lay out one model's summaries. `cells` gives a summary's cells, one for each of `names`."""
+    tasks = list(by_task(summaries))
     mixed = len({measure(manifest.tasks[task]) for task in tasks}) > 1
-    found = {(line.task, line.method): line for line in lines}
-    blank = [*[Cell("")] * (len(names) - 1), Cell(absent)]
+    found = {(summary.task, summary.method): summary for summary in summaries}
+    blank = [*[TableCell("")] * (len(names) - 1), TableCell(absent)]
 
     def panel(chunk: Sequence[str]) -> Panel:
-        def row(any_line: Line) -> list[Cell]:
-            own = (found.get((task, any_line.method)) for task in chunk)
-            figures = (cell for line in own for cell in (cells(line) if line else blank))
-            return [Cell(any_line.method), *figures]
+        def row(any_summary: Summary) -> list[TableCell]:
+            own = (found.get((task, any_summary.method)) for task in chunk)
+            figures = (cell for summary in own for cell in (cells(summary) if summary else blank))
+            return [TableCell(any_summary.method), *figures]
 
-        columns = [Column("Method", figures=False)]
+        columns = [TableColumn("Method", figures=False)]
         for task in chunk:
             heading = (f"{task} ({measure(manifest.tasks[task])})" if mixed else task) + suffix
-            columns += [Column(name, heading) if name else Column(heading) for name in names]
-        methods = {line.method: line for line in lines if line.task in chunk}
+            columns += [
+                TableColumn(name, heading) if name else TableColumn(heading) for name in names
+            ]
+        methods = {summary.method: summary for summary in summaries if summary.task in chunk}
         return Panel(columns, bands(methods.values(), row))
 
     return [panel(chunk) for chunk in _chunks(tasks, max(1, figures_per_panel // len(names)))]
 
 
-def task_decimals(lines: Iterable[Line]) -> dict[str, int]:
+def task_decimals(summaries: Iterable[Summary]) -> dict[str, int]:
     """Enough decimals for a typical score, and one more where most errors would print as zero."""
     found = {}
-    for task, own in by_task(lines).items():
-        decimals = decimals_for(line.averages["worst"] for line in own)
-        tiny = sum(0 < line.errors["worst"] < 2 * 10.0**-decimals for line in own)
+    for task, own in by_task(summaries).items():
+        decimals = decimals_for(summary.averages["worst"] for summary in own)
+        tiny = sum(0 < summary.errors["worst"] < 2 * 10.0**-decimals for summary in own)
         found[task] = decimals + (2 * tiny > len(own))
     return found
 

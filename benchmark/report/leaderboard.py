@@ -13,7 +13,7 @@ from covshift.benchmark.report.document import Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import escape_markdown, format_sections
 from covshift.benchmark.report.output import Report
-from covshift.benchmark.report.page import Part, View, page
+from covshift.benchmark.report.page import PagePart, View, page
 from covshift.benchmark.report.plots import Chart
 from covshift.benchmark.report.scores import score_tables
 
@@ -66,7 +66,9 @@ def _markdown(
     ]
     for suite, report in reports.items():
         manifest = report.run.manifest
-        shown = report.summary(report.own_rules) or score_tables(report.under(report.own_rules[-1]))
+        shown = report.overview(report.own_rules) or score_tables(
+            report.under(report.own_rules[-1])
+        )
         names = (*report.rules, "side-by-side", "details")
         links = ", ".join(f"[{name}]({suite}/tables/{name}.md)" for name in names)
         parts += [
@@ -92,4 +94,6 @@ def _page(reports: Mapping[str, Report], standings: ranking.Standings, pictures:
     suites = [
         r.part(r.run.manifest.title, pictures[suite], brief=True) for suite, r in reports.items()
     ]
-    return page(TITLE, [Part("Ranking", views, always=View(folded=[time])), *suites], "validation")
+    return page(
+        TITLE, [PagePart("Ranking", views, always=View(folded=[time])), *suites], "validation"
+    )

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from covshift.benchmark.analysis.line import STATISTICS
 from covshift.benchmark.analysis.ratios import real_tables
 from covshift.benchmark.analysis.references import ERM, Reference, find_reference
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.selection import OPTIONAL_RULES, RULES
+from covshift.benchmark.analysis.summaries import STATISTICS
 from covshift.benchmark.analysis.trials import all_trials, varied
-from covshift.benchmark.report import details, files, summary
+from covshift.benchmark.report import details, files, overview
 from covshift.benchmark.report.charts import FIGURES, charts, why_absent
-from covshift.benchmark.report.document import Section, Table
+from covshift.benchmark.report.document import ReportTable, Section
 from covshift.benchmark.report.formats import format_sections, to_csv
-from covshift.benchmark.report.page import Part, View, page
+from covshift.benchmark.report.page import PagePart, View, page
 from covshift.benchmark.report.plots import Chart
 from covshift.benchmark.report.scores import has_published, score_tables, side_by_side
 from covshift.benchmark.report.trial_charts import EVERY_TRIAL
@@ -59,16 +59,16 @@ def render(
         found = report.charts(report.all_figures)
         return report.page([(c, files.draw(c)["png"]) for c in found], sections, rules[-1])
     if format == "csv":
-        frames = [details.contest_frame(r, reference) if reference else r.summary for r in results]
+        frames = [details.paired_frame(r, reference) if reference else r.summary for r in results]
         return to_csv(pd.concat(frames))
-    overview = report.summary(rules)
+    opening = report.overview(rules)
     n_tasks = len(run.manifest.tasks)
     only_tables = len(real_tables(run.manifest)) == n_tasks
-    if overview and only_tables and format == "text" and n_tasks > MOST_TASKS and not full:
+    if opening and only_tables and format == "text" and n_tasks > MOST_TASKS and not full:
         hint = "`covshift report DIR --full` adds the scores on each table."
-        return format_sections([Section("", [*overview, hint]), *sections], format)
-    blocks: list[Table | str] = [*overview, *(t for r in results for t in score_tables(r))]
-    if real_tables(run.manifest) and not overview and format == "text":
+        return format_sections([Section("", [*opening, hint]), *sections], format)
+    blocks: list[ReportTable | str] = [*opening, *(t for r in results for t in score_tables(r))]
+    if real_tables(run.manifest) and not opening and format == "text":
         blocks.append(
             f"There is no summary over the tables, as it takes complete results for "
             f"{(reference or ERM).name} and another method. --against names another reference."
@@ -128,7 +128,9 @@ class Report:
     @property
     def all_figures(self) -> list[str]:
         """The suite's own figures, and the boxplot where there are environments to spread over."""
-        spread = any(len(line.environments) > 1 for line in self.under("validation").lines)
+        spread = any(
+            len(summary.environments) > 1 for summary in self.under("validation").summaries
+        )
         figures = list(self.run.manifest.figures)
         return [*figures, "boxplot"] if spread and "boxplot" not in figures else figures
 
@@ -142,22 +144,24 @@ class Report:
             found += own
         return found
 
-    def summary(self, rules: Sequence[str], reference: Reference | None = None) -> list[Table]:
+    def overview(
+        self, rules: Sequence[str], reference: Reference | None = None
+    ) -> list[ReportTable]:
         """The summary over real tables, if there are several. The last rule orders it."""
         if not real_tables(self.run.manifest):
             return []
         reference = reference or self.reference or ERM
         *beside, results = map(self.under, rules)
-        ratios = summary.ratio_tables(results, reference, beside)
+        ratios = overview.ratio_tables(results, reference, beside)
         if not ratios:
             return []
-        return [*ratios, *summary.model_tables(results, reference), *self._rule_tables]
+        return [*ratios, *overview.model_tables(results, reference), *self._rule_tables]
 
-    def tests_asked_for(self, rule: str) -> list[Table | str]:
+    def tests_asked_for(self, rule: str) -> list[ReportTable | str]:
         """The paired tests on each task against the reference that the user named, if any."""
         if self.reference is None:
             return []
-        tables = details.contest_tables(self.under(rule), self.reference)
+        tables = details.paired_tables(self.under(rule), self.reference)
         name = self.reference.name
         return [*tables] or [f"No task has complete results for both {name} and another method."]
 
@@ -176,8 +180,8 @@ class Report:
                 writer.text(tables / f"{name}.{suffix}", text)
         for rule in self.rules:
             writer.text(tables / f"{rule}.csv", to_csv(self.under(rule).summary))
-        if self._summary:
-            frames = [summary.ratio_frame(self.under(rule), ERM) for rule in self.rules]
+        if self._overview:
+            frames = [overview.ratio_frame(self.under(rule), ERM) for rule in self.rules]
             writer.text(tables / "summary.csv", to_csv(pd.concat(frames)))
         for name, suffix in product((*OPTIONAL_RULES, "summary"), (*SUFFIXES.values(), "csv")):
             writer.remove_others(tables, f"{name}.{suffix}")
@@ -202,66 +206,66 @@ class Report:
         sections: Sequence[Section] = (),
         rule: str = "validation",
     ) -> str:
-        extra = [Part(section.title, always=View(section.blocks)) for section in sections]
+        extra = [PagePart(section.title, always=View(section.blocks)) for section in sections]
         return page(self.run.manifest.title, [*extra, self.part("Scores", pictures)], rule)
 
     def part(
         self, title: str, pictures: Sequence[tuple[Chart, bytes]], *, brief: bool = False
-    ) -> Part:
+    ) -> PagePart:
         """The run's share of a page; if `brief`, without its bulkiest tables."""
         folded = [
             Section("The rules side by side", self._side_by_side),
             Section("Fits and training time", details.effort_tables(self.under("validation"))),
         ]
         views = {rule: self._view(rule, brief) for rule in self.rules}
-        return Part(title, views, pictures, View(self._absent_figures, folded))
+        return PagePart(title, views, pictures, View(self._absent_figures, folded))
 
     def _view(self, rule: str, brief: bool) -> View:
         results = self.under(rule)
         folded = [
-            Section("Against erm and the best control", self._contests(rule)),
+            Section("Against erm and the best control", self._paired_tests(rule)),
             Section("Each test environment", [] if brief else details.environment_tables(results)),
             Section("Diagnostics", self._diagnostics(rule)),
             Section("Chosen hyperparameters", details.setting_tables(results)),
         ]
-        overview = self.summary([rule])
-        blocks = [*overview, *score_tables(results, narrow=False), *self.tests_asked_for(rule)]
-        return View(blocks, folded, [*overview, *score_tables(results)])
+        opening = self.overview([rule])
+        blocks = [*opening, *score_tables(results, narrow=False), *self.tests_asked_for(rule)]
+        return View(blocks, folded, [*opening, *score_tables(results)])
 
-    def _documents(self) -> dict[str, list[Table]]:
+    def _documents(self) -> dict[str, list[ReportTable]]:
         rules = self.own_rules
         documents = {
             **{rule: score_tables(self.under(rule)) for rule in self.rules},
             "side-by-side": self._side_by_side,
             "details": [
-                *(t for rule in rules for t in self._contests(rule) + self._diagnostics(rule)),
+                *(t for rule in rules for t in self._paired_tests(rule) + self._diagnostics(rule)),
                 *details.effort_tables(self.under("validation")),
             ],
         }
-        return {**documents, "summary": self._summary} if self._summary else documents
+        return {**documents, "summary": self._overview} if self._overview else documents
 
     @cached_property
-    def _summary(self) -> list[Table]:
-        return self.summary(self.own_rules)
+    def _overview(self) -> list[ReportTable]:
+        return self.overview(self.own_rules)
 
     @cached_property
-    def _rule_tables(self) -> list[Table]:
+    def _rule_tables(self) -> list[ReportTable]:
         others = [self.under(rule) for rule in self.rules if rule != "validation"]
-        return summary.rule_tables(self.under("validation"), others)
+        return overview.rule_tables(self.under("validation"), others)
 
     @cached_property
-    def _side_by_side(self) -> list[Table]:
+    def _side_by_side(self) -> list[ReportTable]:
         results = [self.under(rule) for rule in self.rules]
         return side_by_side(results, STATISTICS[::-1] if has_published(results[0]) else ["worst"])
 
-    def _contests(self, rule: str) -> list[Table]:
+    def _paired_tests(self, rule: str) -> list[ReportTable]:
         return [
             table
             for reference in details.REFERENCES
-            for table in details.contest_tables(self.under(rule), reference)
+            for table in details.paired_tables(self.under(rule), reference)
         ]
 
-    def _diagnostics(self, rule: str) -> list[Table]:
+    def _diagnostics(self, rule: str) -> list[ReportTable]:
         return [
             t for kind in details.DETAILS for t in details.detail_tables(self.under(rule), kind)
         ]

@@ -8,7 +8,7 @@ from html import escape
 
 from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.report import latex
-from covshift.benchmark.report.document import Row, Section, Table
+from covshift.benchmark.report.document import ReportTable, Row, Section
 from covshift.benchmark.report.plots import Chart
 
 _NUMBER = re.compile(r"-?[\d,.]+")
@@ -18,21 +18,21 @@ _NUMBER = re.compile(r"-?[\d,.]+")
 class View:
     """What a part of the page shows under one selection rule. `folded` sections start closed."""
 
-    blocks: Sequence[str | Table] = ()
+    blocks: Sequence[str | ReportTable] = ()
     folded: Sequence[Section] = ()
-    printed: Sequence[Table] = ()
+    printed: Sequence[ReportTable] = ()
     """Where they differ, the tables of `blocks` as they fit on paper, for the LaTeX button."""
 
 
 @dataclass(frozen=True)
-class Part:
+class PagePart:
     title: str
     by_rule: Mapping[str, View] = field(default_factory=dict)
     pictures: Sequence[tuple[Chart, bytes]] = ()
     always: View = View()
 
 
-def page(title: str, parts: Sequence[Part], rule: str) -> str:
+def page(title: str, parts: Sequence[PagePart], rule: str) -> str:
     """The page, with a switch between the rules that its parts have, set to `rule`."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 

@@ -10,7 +10,14 @@ from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.standings import Track
 from covshift.benchmark.analysis.statistics import UNTESTED, VERDICTS, settle
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.document import BOLD, Cell, Column, Panel, Table, duration
+from covshift.benchmark.report.document import (
+    BOLD,
+    Panel,
+    ReportTable,
+    TableCell,
+    TableColumn,
+    duration,
+)
 from covshift.common.messages import counted
 
 Standings = Mapping[str, Mapping[str, Track]]
@@ -31,7 +38,9 @@ _PARTIAL = (
 )
 
 
-def overall_tables(standings: Standings, rule: str, *, brief: bool = False) -> dict[str, Table]:
+def overall_tables(
+    standings: Standings, rule: str, *, brief: bool = False
+) -> dict[str, ReportTable]:
     """Each track's ranking under `rule`, with the other rules beside it unless `brief`."""
     rules = [rule] if brief else list(dict.fromkeys([rule, *standings]))
     return {
@@ -40,24 +49,24 @@ def overall_tables(standings: Standings, rule: str, *, brief: bool = False) -> d
     }
 
 
-def family_tables(standings: Standings, rule: str) -> list[Table]:
+def family_tables(standings: Standings, rule: str) -> list[ReportTable]:
     """For each track, the mean rank and the tally of tasks against erm in each family."""
     return [_families(name, track, rule) for name, track in standings[rule].items()]
 
 
-def time_table(runs: Sequence[Run]) -> Table:
+def time_table(runs: Sequence[Run]) -> ReportTable:
     """What each suite cost to train."""
     trained = [run.frame[~run.frame["outcome"].isin(["skipped", "missing"])] for run in runs]
     fits = pd.concat([own[["key", "seconds"]] for own in trained], keys=range(len(runs)))
     seconds = fits.drop_duplicates("key")["seconds"]
     total = float(settle(seconds.sum()))
 
-    def row(name: str, own: pd.Series) -> list[Cell]:
+    def row(name: str, own: pd.Series) -> list[TableCell]:
         time = float(settle(own.sum()))
-        return [Cell(name), Cell.number(len(own), 0), duration(time), _share(time, total)]
+        return [TableCell(name), TableCell.number(len(own), 0), duration(time), _share(time, total)]
 
     suite = seconds.index.get_level_values(0)
-    return Table.of(
+    return ReportTable.of(
         "Training time by suite",
         ["Suite", "Fits", "Time", "Share"],
         [
@@ -68,74 +77,82 @@ def time_table(runs: Sequence[Run]) -> Table:
     )
 
 
-def _overall(name: str, by_rule: Mapping[str, Track]) -> Table:
+def _overall(name: str, by_rule: Mapping[str, Track]) -> ReportTable:
     """The first rule orders the table."""
     rule, track = next(iter(by_rule.items()))
     ranks = [_rank_cells(own) for own in by_rule.values()]
     verdicts = [track.verdicts(reference) for reference in (ERM, BEST_CONTROL)]
 
-    def row(method: str) -> list[Cell]:
-        lines = track.methods[method]
-        ranked = sum(line.ranked for line in lines)
+    def row(method: str) -> list[TableCell]:
+        summaries = track.methods[method]
+        ranked = sum(summary.ranked for summary in summaries)
         return [
-            Cell(f"{method} (control)" if lines[0].role == "control" else method),
+            TableCell(f"{method} (control)" if summaries[0].role == "control" else method),
             *(cells[method] for cells in ranks),
-            *(_tally(track.votes(method, found), map(found.get, lines)) for found in verdicts),
-            _share(sum(line.collapsed for line in lines), sum(line.seeds for line in lines)),
-            duration(math.fsum(line.seconds for line in lines)),
-            Cell(f"{ranked} of {track.n_tasks}", ranked),
+            *(_tally(track.votes(method, found), map(found.get, summaries)) for found in verdicts),
+            _share(
+                sum(summary.collapsed for summary in summaries),
+                sum(summary.seeds for summary in summaries),
+            ),
+            duration(math.fsum(summary.seconds for summary in summaries)),
+            TableCell(f"{ranked} of {track.n_tasks}", ranked),
         ]
 
     columns = [
-        Column("Method", figures=False),
-        *(Column(own, "Mean rank") for own in by_rule),
-        *(Column(reference, "W/T/L against") for reference in ("erm", "best control")),
-        *(Column(heading) for heading in ("Collapsed", "Time", "Tasks")),
+        TableColumn("Method", figures=False),
+        *(TableColumn(own, "Mean rank") for own in by_rule),
+        *(TableColumn(reference, "W/T/L against") for reference in ("erm", "best control")),
+        *(TableColumn(heading) for heading in ("Collapsed", "Time", "Tasks")),
     ]
-    failed = sum(line.fits["failed"] for line in track.lines)
-    return Table(
+    failed = sum(summary.fits["failed"] for summary in track.summaries)
+    return ReportTable(
         f"Ranking by worst test environment ({name}, {rule} rule)",
         [Panel(columns, [[row(method) for method in band] for band in track.order()])],
         f"Families: {', '.join(track.families)}. {BOLD} the leader. =: loses to the leader on no "
         "task. Collapsed: the share of selected fits that predict a near-constant. Time: processor "
         f"time for all fits.{_partial(track)}",
         [
-            *captions.own_models(track.lines),
-            *captions.power(track.lines),
+            *captions.own_models(track.summaries),
+            *captions.power(track.summaries),
             *([f"{counted(failed, 'fit')} failed."] if failed else []),
         ],
     )
 
 
-def _rank_cells(track: Track) -> dict[str, Cell]:
+def _rank_cells(track: Track) -> dict[str, TableCell]:
     leader = track.order()[0][0]
     verdicts = track.verdicts(Reference.to(leader))
     cells = {}
-    for method, lines in track.methods.items():
-        unbeaten = all(verdicts.get(line) != "loss" for line in lines)
-        tested = any(line.testable for line in lines)
+    for method, summaries in track.methods.items():
+        unbeaten = all(verdicts.get(summary) != "loss" for summary in summaries)
+        tested = any(summary.testable for summary in summaries)
         cells[method] = _rank(track, method, None, unbeaten and tested)
     return cells
 
 
-def _families(name: str, track: Track, rule: str) -> Table:
+def _families(name: str, track: Track, rule: str) -> ReportTable:
     verdicts = track.verdicts(ERM)
 
-    def cells(method: str, family: str) -> list[Cell]:
-        lines = track.of(method, family)
-        tied = all(line.tied and line.testable for line in lines)
-        tally = [sum(verdicts.get(line) == verdict for line in lines) for verdict in VERDICTS]
-        return [_rank(track, method, family, tied), _tally(tally, map(verdicts.get, lines))]
+    def cells(method: str, family: str) -> list[TableCell]:
+        summaries = track.of(method, family)
+        tied = all(summary.tied and summary.testable for summary in summaries)
+        tally = [
+            sum(verdicts.get(summary) == verdict for summary in summaries) for verdict in VERDICTS
+        ]
+        return [_rank(track, method, family, tied), _tally(tally, map(verdicts.get, summaries))]
 
-    columns = [Column("Method", figures=False)]
+    columns = [TableColumn("Method", figures=False)]
     for family, tasks in track.families.items():
         heading = f"{family} ({counted(len(tasks), 'task')})"
-        columns += [Column("Mean rank", heading), Column("W/T/L", heading)]
+        columns += [TableColumn("Mean rank", heading), TableColumn("W/T/L", heading)]
     bands = [
-        [[Cell(m), *(cell for family in track.families for cell in cells(m, family))] for m in band]
+        [
+            [TableCell(m), *(cell for family in track.families for cell in cells(m, family))]
+            for m in band
+        ]
         for band in track.order()
     ]
-    return Table(
+    return ReportTable(
         f"By family ({name}, {rule} rule)",
         [Panel(columns, bands)],
         f"W/T/L counts tasks against erm. {BOLD} the best mean rank. =: tied with the best on "
@@ -143,26 +160,26 @@ def _families(name: str, track: Track, rule: str) -> Table:
     )
 
 
-def _rank(track: Track, method: str, family: str | None, tied: bool) -> Cell:
+def _rank(track: Track, method: str, family: str | None, tied: bool) -> TableCell:
     rank = track.mean_rank(method, family)
     if math.isnan(rank) or not track.field:
-        return Cell("n/a")
+        return TableCell("n/a")
     if method not in track.field:
-        return Cell(f"({rank:.1f})", rank)
+        return TableCell(f"({rank:.1f})", rank)
     best = all(rank <= track.mean_rank(other, family) for other in track.field)
-    return Cell(f"{rank:.1f}", rank, best=best, marks="=" if tied and not best else "")
+    return TableCell(f"{rank:.1f}", rank, best=best, marks="=" if tied and not best else "")
 
 
-def _tally(counts: Sequence[float], verdicts: Iterable[str | None]) -> Cell:
+def _tally(counts: Sequence[float], verdicts: Iterable[str | None]) -> TableCell:
     if not any(counts):
-        return Cell(UNTESTED if UNTESTED in verdicts else "n/a")
+        return TableCell(UNTESTED if UNTESTED in verdicts else "n/a")
     wins, _, losses = counts
-    return Cell(" / ".join(f"{round(count, 2):g}" for count in counts), wins - losses)
+    return TableCell(" / ".join(f"{round(count, 2):g}" for count in counts), wins - losses)
 
 
 def _partial(track: Track) -> str:
     return _PARTIAL if len(track.field) < len(track.methods) else ""
 
 
-def _share(part: float, whole: float) -> Cell:
-    return Cell(f"{part / whole:.0%}", part / whole) if whole else Cell("n/a")
+def _share(part: float, whole: float) -> TableCell:
+    return TableCell(f"{part / whole:.0%}", part / whole) if whole else TableCell("n/a")

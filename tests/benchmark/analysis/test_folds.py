@@ -25,7 +25,9 @@ def line_of(folds):
     ]
     tasks = {fold: TaskInfo(fold, "table", "mse", fold_of="table") for fold in SCORES}
     cells = [Cell(f, "erm", "linear", "method", "erm", {0: [f"{f} 0", f"{f} 1"]}) for f in SCORES]
-    (line,) = Results(assemble(Manifest("suite", "Suite", tasks, cells), to_table(records))).lines
+    (line,) = Results(
+        assemble(Manifest("suite", "Suite", tasks, cells), to_table(records))
+    ).summaries
     return line
 
 

@@ -11,7 +11,7 @@ from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report import drawing
 from covshift.benchmark.report.charts import FIGURES, charts
-from covshift.benchmark.report.palette import look
+from covshift.benchmark.report.palette import style_of
 from covshift.methods.registry import method_names
 
 BIAS = {"e0": 2.0, "e1": -2.0, "e2": 1.5}
@@ -59,7 +59,7 @@ def test_variants_form_one_curve_over_the_number_of_weightings(made_up, around):
 def test_variants_of_one_method_look_different(made_up, around, kind):
     methods, fixed = {"e8": around(1), "e2": around(2)}, {"e8": {"n_envs": 8}, "e2": {"n_envs": 2}}
     run = made_up(methods, tasks=[TaskInfo("t", "t", "mse", test_bias=BIAS)], fixed=fixed)
-    assert len({look(series.base) for series in only_plot(run, kind).series}) == 2
+    assert len({style_of(series.base) for series in only_plot(run, kind).series}) == 2
 
 
 def test_training_and_test_scores_stand_beside_the_ceiling(made_up, around):
@@ -77,7 +77,7 @@ def test_an_incomplete_method_is_labelled(made_up):
 
 
 def test_built_in_methods_all_look_different():
-    looks = [look(name) for name in method_names()]
+    looks = [style_of(name) for name in method_names()]
     assert len(set(looks)) == len(looks)
 
 
@@ -103,7 +103,7 @@ def test_the_png_keeps_each_methods_exact_colour(made_up, around):
     (chart,) = charts([Results(made_up(methods, seeds=1))], "boxplot")
     image = Image.open(io.BytesIO(drawing.draw(chart, "stamp")["png"])).convert("RGB")
     shown = {"#{:02X}{:02X}{:02X}".format(*colour) for _, colour in image.getcolors()}
-    assert {"#FFFFFF", *(look(name).colour for name in methods)} <= shown
+    assert {"#FFFFFF", *(style_of(name).colour for name in methods)} <= shown
 
 
 def test_a_far_off_score_is_noted_instead_of_flattening_the_plot(made_up, around):

@@ -13,7 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from covshift.benchmark.records.manifest import TaskInfo
-from covshift.benchmark.report.document import Cell, Section, Table, figure
+from covshift.benchmark.report.document import ReportTable, Section, TableCell, figure
 from covshift.benchmark.report.formats import format_sections, to_csv
 from covshift.benchmark.report.output import write_all
 
@@ -26,7 +26,9 @@ NAMES = [
 
 
 def everywhere(name):
-    return Section(name, [name, Table.of(name, ["x", name], [[name, Cell(name, best=True)]], name)])
+    return Section(
+        name, [name, ReportTable.of(name, ["x", name], [[name, TableCell(name, best=True)]], name)]
+    )
 
 
 def test_markdown_shows_any_name_as_typed():
@@ -67,7 +69,7 @@ def test_latex_tables_compile_with_booktabs_alone(made_up, around, tmp_path):
     write_all(made_up(methods, tasks=tasks, seeds=2, title="a_b & $c%"), tmp_path)
     (tmp_path / "tables/names.tex").write_text(
         format_sections(
-            [Section("", [Table.of("Names", ["Name"], [[n] for n in NAMES])])], "latex"
+            [Section("", [ReportTable.of("Names", ["Name"], [[n] for n in NAMES])])], "latex"
         ),
         "utf-8",
     )

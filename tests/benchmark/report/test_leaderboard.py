@@ -56,7 +56,7 @@ def test_models_images_and_variants_are_kept_out_of_each_others_ranking(made_up,
     variants = made_up({"rsw-e2": around(1)}, tasks=["v"], varies="n_envs")
     runs = [made_up({"m": around(1)}, tasks=tasks, models=["mlp"]), made_up({"m": around(1)})]
     found = tracks(map(Results, [variants, *runs, runs[1]]))
-    assert {name: len(track.lines) for name, track in found.items()} == {
+    assert {name: len(track.summaries) for name, track in found.items()} == {
         "linear": 1,
         "mlp": 1,
         "mlp on images": 1,

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from covshift.benchmark.report.document import Section, Table
+from covshift.benchmark.report.document import ReportTable, Section
 from covshift.benchmark.report.leaderboard import render_leaderboard
 from covshift.benchmark.report.output import render
 
@@ -43,7 +43,7 @@ def run(made_up):
 @pytest.fixture(scope="module")
 def pages(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
-    verdict = Section("Verdict", [MARKUP, Table.of("Shift", [MARKUP], [[MARKUP]])])
+    verdict = Section("Verdict", [MARKUP, ReportTable.of("Shift", [MARKUP], [[MARKUP]])])
     (folder / "run.html").write_text(render(run, format="html", sections=[verdict]), "utf-8")
     render_leaderboard([run], folder)
     return folder

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from covshift.benchmark.analysis.contests import against
+from covshift.benchmark.analysis.paired import against
 from covshift.benchmark.analysis.references import BEST_CONTROL, ERM
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.records.manifest import TaskInfo
@@ -11,9 +11,9 @@ def summary(run, rule="validation"):
     return Results(run, rule).summary.set_index("method")
 
 
-def contests(run, reference):
-    found = against(run.manifest, Results(run).lines, reference)
-    return {line.method: contest for line, contest in found.items()}
+def tests(run, reference):
+    found = against(run.manifest, Results(run).summaries, reference)
+    return {line.method: test for line, test in found.items()}
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_mean_std_worst_and_errors_follow_their_definitions(made_up, metric, wor
 
 def test_the_smallest_spread_is_the_best_for_accuracy_too(made_up):
     methods = {"steady": lambda *_: [0.6, 0.61], "high": lambda *_: [0.7, 0.9]}
-    lines = Results(made_up(methods, tasks=[TaskInfo("t", "t", "accuracy")])).lines
+    lines = Results(made_up(methods, tasks=[TaskInfo("t", "t", "accuracy")])).summaries
     assert [line.best_in for line in lines] == [{"std"}, {"mean", "worst"}]
 
 
@@ -81,8 +81,8 @@ def test_pairing_by_seed_finds_a_small_gain_among_unlike_worlds(made_up):
         "worse": fit(lambda seed: -0.01),
         "erratic": fit(lambda seed: 0.3 * (-1) ** seed),
     }
-    found = contests(made_up(methods), ERM)
-    verdicts = {method: contest.verdict for method, contest in found.items()}
+    found = tests(made_up(methods), ERM)
+    verdicts = {method: test.verdict for method, test in found.items()}
     assert verdicts == {"erm": "tie", "better": "win", "worse": "loss", "erratic": "tie"}
     assert found["better"].gain == pytest.approx(0.01)
     assert found["better"].p == pytest.approx(3 * 2 / 2**10)
@@ -91,9 +91,9 @@ def test_pairing_by_seed_finds_a_small_gain_among_unlike_worlds(made_up):
 def test_holm_counts_the_rivals_of_one_task_and_model_only(made_up, around):
     pair = {"erm": around(2), "m": around(1)}
     wide = made_up(pair, tasks=["a", "b", "c"], models=["linear", "mlp"], seeds=6)
-    assert contests(wide, ERM)["m"].verdict == "win"
+    assert tests(wide, ERM)["m"].verdict == "win"
     crowded = made_up(pair | {"other": around(3)}, seeds=6)
-    assert contests(crowded, ERM)["m"].verdict == "too few to test"
+    assert tests(crowded, ERM)["m"].verdict == "too few to test"
 
 
 @pytest.mark.parametrize(
@@ -105,15 +105,15 @@ def test_on_shared_test_rows_a_win_must_exceed_their_sampling_error(
     errors = [5.0, 5.0, error]  # the last environment is the worst
     methods = {"erm": around(1.1, test_errors=errors), "m": around(1, test_errors=errors)}
     run = made_up(methods, tasks=[TaskInfo("t", "t", "mse", shared_test_rows=shared)])
-    assert contests(run, ERM)["m"].verdict == verdict
+    assert tests(run, ERM)["m"].verdict == verdict
     assert summary(run).at["erm", "tied"] == (verdict == "tie")
 
 
 def test_the_best_control_is_the_reference_and_never_an_oracle(made_up, around):
     levels = {"m": 2, "constant": 3, "ridge": 1, "oracle-stable": 0.5}
     run = made_up({name: around(level) for name, level in levels.items()})
-    contest = contests(run, BEST_CONTROL)["m"]
-    assert (contest.reference.method, contest.verdict) == ("ridge", "loss")
+    test = tests(run, BEST_CONTROL)["m"]
+    assert (test.reference.method, test.verdict) == ("ridge", "loss")
 
 
 def test_diagnostics_and_collapses_are_those_of_the_selected_fits(made_up):

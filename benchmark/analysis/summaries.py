@@ -1,4 +1,4 @@
-"""A `Line` is all that the tables know of one task, method and model under one selection rule."""
+"""A `Summary` holds the scores of one task, method and model under one selection rule."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Environment(NamedTuple):
 
 
 @dataclass(eq=False)
-class Line:
+class Summary:
     task: str
     method: str
     model: str
@@ -57,7 +57,7 @@ class Line:
     worst_by_seed: Floats
     environments: Mapping[str, Environment]
 
-    # Its standing among the ranked lines of its task and model.
+    # Its standing among the ranked summaries of its task and model.
     rank: float = float("nan")
     rivals: int = 0
     best_in: set[str] = field(default_factory=set)

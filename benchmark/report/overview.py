@@ -6,13 +6,20 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from covshift.benchmark.analysis.line import Line, grouped
 from covshift.benchmark.analysis.ratios import Ratio, method_ratios, real_tables, rule_ratios
 from covshift.benchmark.analysis.references import Reference
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.statistics import ALPHA, UNTESTED
+from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.document import BOLD, Cell, Column, Panel, Table, figure
+from covshift.benchmark.report.document import (
+    BOLD,
+    Panel,
+    ReportTable,
+    TableCell,
+    TableColumn,
+    figure,
+)
 from covshift.benchmark.report.layout import ROLES, by_model, listed
 from covshift.common.messages import counted
 
@@ -25,20 +32,20 @@ _STATISTICS = (
 
 def ratio_tables(
     results: Results, reference: Reference, beside: Sequence[Results] = ()
-) -> list[Table]:
+) -> list[ReportTable]:
     """A table for each model, with a further column of ratios for each rule in `beside`."""
-    manifest, lines = results.run.manifest, _on_real_tables(results)
-    n_tables = len({manifest.tasks[line.task].family for line in lines})
+    manifest, summaries = results.run.manifest, _on_real_tables(results)
+    n_tables = len({manifest.tasks[summary.task].family for summary in summaries})
     tables = []
-    for model, own in by_model(lines).items():
+    for model, own in by_model(summaries).items():
         ratios = method_ratios(results, reference, own)
         others = {
-            other.rule: method_ratios(other, reference, by_model(other.lines)[model])
+            other.rule: method_ratios(other, reference, by_model(other.summaries)[model])
             for other in beside
         }
         if ratios:
             tables.append(
-                Table(
+                ReportTable(
                     captions.title(f"{manifest.title}, against {reference.name}", model, results),
                     [_methods_panel(own, ratios, others)],
                     _caption(results, reference, own, n_tables),
@@ -48,15 +55,17 @@ def ratio_tables(
     return tables
 
 
-def model_tables(results: Results, reference: Reference) -> list[Table]:
+def model_tables(results: Results, reference: Reference) -> list[ReportTable]:
     """Where each model has its own reference, those references against the first of them."""
-    lines = [line for line in _on_real_tables(results) if line.method == reference.method]
-    if reference.method is None or reference.model is not None or not lines:
+    summaries = [
+        summary for summary in _on_real_tables(results) if summary.method == reference.method
+    ]
+    if reference.method is None or reference.model is not None or not summaries:
         return []
-    first = Reference.to(reference.method, lines[0].model)
-    ratios = method_ratios(results, first, lines)
-    rows = [[Cell(model), *_cells(ratio)] for (_, model), ratio in ratios.items()]
-    table = Table(
+    first = Reference.to(reference.method, summaries[0].model)
+    ratios = method_ratios(results, first, summaries)
+    rows = [[TableCell(model), *_cells(ratio)] for (_, model), ratio in ratios.items()]
+    table = ReportTable(
         f"{reference.name} on each model, against {first.model} ({results.rule} rule)",
         [Panel(_columns("Model"), [rows])],
         f"Ratio: the worst test environment's loss over that of {first.name}. {_STATISTICS}",
@@ -64,11 +73,11 @@ def model_tables(results: Results, reference: Reference) -> list[Table]:
     return [table] if rows else []
 
 
-def rule_tables(usual: Results, others: Sequence[Results]) -> list[Table]:
+def rule_tables(usual: Results, others: Sequence[Results]) -> list[ReportTable]:
     """Whether each selection rule chooses better than that of `usual`."""
     ratios = rule_ratios(usual, others)
-    rows = [[Cell(rule), *_cells(ratio)] for rule, ratio in ratios.items()]
-    table = Table(
+    rows = [[TableCell(rule), *_cells(ratio)] for rule, ratio in ratios.items()]
+    table = ReportTable(
         f"Does a selection rule choose better than {usual.rule}?",
         [Panel(_columns("Rule"), [rows])],
         "Ratio: the worst test environment's loss of the trials that the rule chooses, over that "
@@ -89,91 +98,99 @@ def ratio_frame(results: Results, reference: Reference) -> pd.DataFrame:
             "reference": reference.name,
             **{"ratio" if name == "mean" else name: value for name, value in asdict(ratio).items()},
         }
-        for lines in by_model(_on_real_tables(results)).values()
-        for (method, model), ratio in method_ratios(results, reference, lines).items()
+        for summaries in by_model(_on_real_tables(results)).values()
+        for (method, model), ratio in method_ratios(results, reference, summaries).items()
     )
 
 
-def _on_real_tables(results: Results) -> list[Line]:
+def _on_real_tables(results: Results) -> list[Summary]:
     tables = set(real_tables(results.run.manifest))
-    return [line for line in results.lines if line.task in tables]
+    return [summary for summary in results.summaries if summary.task in tables]
 
 
-def _columns(first: str) -> list[Column]:
-    headings = [Column(heading) for heading in _HEADINGS]
-    return [Column(first, figures=False), *headings, Column("Verdict", figures=False)]
+def _columns(first: str) -> list[TableColumn]:
+    headings = [TableColumn(heading) for heading in _HEADINGS]
+    return [TableColumn(first, figures=False), *headings, TableColumn("Verdict", figures=False)]
 
 
-def _cells(ratio: Ratio, *, best: bool = False) -> list[Cell]:
+def _cells(ratio: Ratio, *, best: bool = False) -> list[TableCell]:
     interval = f"{figure(ratio.low, 3)} to {figure(ratio.high, 3)}"
     p = math.nan if ratio.verdict == UNTESTED else ratio.p
     return [
-        Cell.number(ratio.mean, 3)._replace(best=best),
-        Cell("n/a") if math.isnan(ratio.low) else Cell(interval, ratio.high),
-        *(Cell.number(count, 0) for count in (ratio.tables, ratio.wins, ratio.losses)),
-        Cell("<0.001", p) if p < 0.001 else Cell.number(p, 3),
-        Cell(ratio.verdict),
+        TableCell.number(ratio.mean, 3)._replace(best=best),
+        TableCell("n/a") if math.isnan(ratio.low) else TableCell(interval, ratio.high),
+        *(TableCell.number(count, 0) for count in (ratio.tables, ratio.wins, ratio.losses)),
+        TableCell("<0.001", p) if p < 0.001 else TableCell.number(p, 3),
+        TableCell(ratio.verdict),
     ]
 
 
 def _methods_panel(
-    lines: Sequence[Line],
+    summaries: Sequence[Summary],
     ratios: Mapping[tuple[str, str], Ratio],
     others: Mapping[str, Mapping[tuple[str, str], Ratio]],
 ) -> Panel:
     """Within each role, the methods that have every table come first, the best at the top."""
-    roles = {(line.method, line.model): line.role for line in lines}
+    roles = {(summary.method, summary.model): summary.role for summary in summaries}
     most = max(ratio.tables for ratio in ratios.values())
     order = sorted(ratios, key=lambda pair: (ratios[pair].tables < most, ratios[pair].mean))
     ranked = [pair for pair in order if roles[pair] != "oracle" and ratios[pair].tables == most]
     best = ranked[0] if ranked and ratios[ranked[0]].mean < 1 else None
 
-    def row(pair: tuple[str, str]) -> list[Cell]:
+    def row(pair: tuple[str, str]) -> list[TableCell]:
         beside = (own[pair].mean if pair in own else math.nan for own in others.values())
         return [
-            Cell(pair[0]),
+            TableCell(pair[0]),
             *_cells(ratios[pair], best=pair == best),
-            Cell.number(ratios[pair].largest, 2),
-            *(Cell.number(mean, 3, "n/a") for mean in beside),
+            TableCell.number(ratios[pair].largest, 2),
+            *(TableCell.number(mean, 3, "n/a") for mean in beside),
         ]
 
     by_role = grouped(order, roles.__getitem__)
     return Panel(
-        [*_columns("Method"), Column("Largest"), *(Column(rule, "Ratio by") for rule in others)],
+        [
+            *_columns("Method"),
+            TableColumn("Largest"),
+            *(TableColumn(rule, "Ratio by") for rule in others),
+        ],
         [[row(pair) for pair in by_role[role]] for role in ROLES if role in by_role],
     )
 
 
-def _caption(results: Results, reference: Reference, lines: Sequence[Line], tables: int) -> str:
+def _caption(
+    results: Results, reference: Reference, summaries: Sequence[Summary], tables: int
+) -> str:
     same = " on the same model" if reference.model is None else ""
     return " ".join(
         [
             f"Ratio: the loss (RMSE or log loss) in the worst test environment, over that of "
-            f"{reference.name}{same}; {counted(tables, 'table')}, {captions.budget(lines)}.",
+            f"{reference.name}{same}; {counted(tables, 'table')}, {captions.budget(summaries)}.",
             _STATISTICS,
             f"Largest: the ratio on the least favourable table. {BOLD} the best of those with "
             "every table, if it is below 1. Ratios over different tables do not compare.",
-            *captions.fallbacks(results, lines),
-            *captions.own_models(lines),
+            *captions.fallbacks(results, summaries),
+            *captions.own_models(summaries),
         ]
     )
 
 
 def _notes(
-    lines: Sequence[Line], ratios: Mapping[tuple[str, str], Ratio], reference: Reference
+    summaries: Sequence[Summary], ratios: Mapping[tuple[str, str], Ratio], reference: Reference
 ) -> list[str]:
     """What is absent, in brief. The tables of each task have the details."""
     absent = [
-        line.method
-        for line in lines
-        if (line.method, line.model) not in ratios and line.method != reference.method
+        summary.method
+        for summary in summaries
+        if (summary.method, summary.model) not in ratios and summary.method != reference.method
     ]
-    incomplete = [line for line in lines if not line.complete and not line.fits["skipped"]]
-    notes = [*captions.lost_fits(lines, "failed"), *captions.warnings(lines)]
+    incomplete = [
+        summary for summary in summaries if not summary.complete and not summary.fits["skipped"]
+    ]
+    notes = [*captions.lost_fits(summaries, "failed"), *captions.warnings(summaries)]
     if incomplete:
         notes.append(
-            f"Left out where incomplete: {listed(line.method for line in incomplete)} on "
-            f"{listed(line.task for line in incomplete)}."
+            f"Left out where incomplete: {listed(summary.method for summary in incomplete)} on "
+            f"{listed(summary.task for summary in incomplete)}."
         )
     if absent:
         notes.append(f"With no table to compare on: {listed(absent, limit=20)}.")

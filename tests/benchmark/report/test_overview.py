@@ -28,7 +28,7 @@ def times(factor):
 
 def ratios(run, reference=ERM):
     results = Results(run)
-    found = method_ratios(results, reference, results.lines)
+    found = method_ratios(results, reference, results.summaries)
     return {method: ratio for (method, _), ratio in found.items()}
 
 
@@ -98,7 +98,7 @@ def test_a_method_of_one_model_is_the_reference_for_every_model(made_up):
     assert find_reference(manifest, "erm").model is None
     assert find_reference(manifest, "erm:my:net").model == "my:net"
     results = Results(run)
-    found = method_ratios(results, find_reference(manifest, "better"), results.lines)
+    found = method_ratios(results, find_reference(manifest, "better"), results.summaries)
     assert found["erm", "linear"].mean == pytest.approx((0.8 * 0.81) ** -0.5)
     for text, message in (("beter", "did you mean 'better'"), ("erm:trees", "ran on 'linear'")):
         with pytest.raises(ValueError, match=message):
