@@ -2,32 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pandas.api import types
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from covshift.common.messages import counted, listing
-from covshift.datasets.table.dates import (
-    date_text,
-    days_from_numbers,
-    parse_dates,
-    to_days,
-    to_stamps,
-)
-from covshift.datasets.table.labels import MISSING_NUMBER, cell_text, to_labels
+from covshift.datasets.table import dates, numerals
+from covshift.datasets.table.labels import MISSING_NUMBER, cell_text, learn_labels
 from covshift.datasets.table.names import words
-from covshift.datasets.table.numerals import Floats, parse_numbers, plain_numbers
-from covshift.datasets.table.sheet import Sheet
+from covshift.datasets.table.numerals import Floats
+from covshift.datasets.table.sheet import Convention, Sheet, as_arrow, may_hold
 
 Kind = Literal["number", "date", "category"]
 
-_NEARLY_ALL = 0.9
+FEW_LABELS = 20
 _SAMPLE = 2_000
-_NO_CELLS = pd.Series(dtype="str")
+_GAPS = pa.array({spelt for gap in MISSING_NUMBER for spelt in (gap, gap.upper(), gap.title())})
 
 
 @dataclass
@@ -37,165 +33,185 @@ class Column:
     name: str
     kind: Kind
     values: pd.Series
-    date_order: str | None = None
-    unreadable: pd.Series = field(default_factory=lambda: _NO_CELLS)
+    convention: Convention = field(default_factory=Convention)
+    unreadable: list[str] = field(default_factory=list)
+    merges: list[str] = field(default_factory=list)
 
     def exported(self) -> pd.Series:
         """The values as the rest of the package takes them, with dates as datetime64."""
-        return to_stamps(self.values) if self.kind == "date" else self.values
+        return dates.to_stamps(self.values) if self.kind == "date" else self.values
 
     def spell(self, value: Any) -> str:
         """One of the values as text."""
-        return date_text(value) if self.kind == "date" else cell_text(value)
-
-    def as_category(self) -> "Column":
-        """The same column with each of its numbers as a label."""
-        return Column(self.name, "category", to_labels(self.values), None, self.unreadable)
+        return dates.date_text(value) if self.kind == "date" else cell_text(value)
 
     def remark(self) -> str:
-        """What was lost in reading it, or nothing."""
-        if self.unreadable.empty:
+        """What was merged or lost in reading it, or nothing."""
+        if self.merges:
+            return f"read {', '.join(self.merges)}; --categorical keeps them apart"
+        if not self.unreadable:
             return ""
-        count, examples = (
-            counted(len(self.unreadable), "cell"),
-            listing(self.unreadable.unique(), 3),
+        count, examples = counted(len(self.unreadable), "cell"), dict.fromkeys(self.unreadable)
+        return f"{count} taken as missing for not being a {self.kind}: {listing(examples, 3)}"
+
+
+def read_labels(
+    name: str, sheets: Sequence[Sheet], as_written: bool = False, na_is_label: bool = False
+) -> Column:
+    """A column as categories, whatever its cells look like."""
+    values, exact, merges = learn_labels([s.cells[name] for s in sheets], as_written, na_is_label)
+    return Column(name, "category", values, Convention(exact=exact), merges=merges)
+
+
+def read_column(name: str, sheets: Sequence[Sheet], kind: Kind | None = None) -> Column:
+    """One column of several sheets. Each has its own spelling, but all must share a unit."""
+    if kind == "category":
+        return read_labels(name, sheets, as_written=True)
+    rows = Counter[Kind | None]({"number": 0})
+    for sheet in sheets:
+        rows[kind or _guess(sheet.cells[name])] += len(sheet.cells)
+    guess = next(found for found, _ in rows.most_common() if found)
+    if guess == "category":
+        return read_labels(name, sheets)
+    parts = [read_cells(name, sheet, guess, Convention(), checked=bool(kind)) for sheet in sheets]
+    main = max(range(len(parts)), key=lambda i: bool(parts[i].convention.unit))
+    for sheet, part in zip(sheets, parts, strict=True):
+        place = f"{sheet.source}, column {name!r}"
+        numerals.check_unit(part.convention, parts[main].convention, place, sheets[main].source)
+    values = np.hstack([part.values for part in parts]) if len(parts) > 1 else parts[0].values.array
+    values = np.asarray(values)
+    if kind is None and guess == "number" and _holds_dates(name, values):
+        guess, values = "date", dates.days_from_numbers(values)
+    convention = parts[main].convention
+    if guess == "number":
+        convention = replace(convention, unit=convention.unit or "", largest=_largest(values))
+    elif not np.isnan(values).all():
+        middle = 1970 + (np.nanmin(values) + np.nanmax(values)) / 2 / 365.25
+        convention = Convention(date_order=convention.date_order, middle_year=int(middle))
+    unreadable = [cell for part in parts for cell in part.unreadable]
+    return Column(name, guess, pd.Series(values, copy=False), convention, unreadable)
+
+
+def read_cells(name: str, sheet: Sheet, kind: Kind, known: Convention, checked: bool) -> Column:
+    """One sheet's cells as numbers or dates. If `checked`, most of them must be readable."""
+    cells, place = sheet.cells[name], f"{sheet.source}, column {name!r}"
+    numbered = kind == "date" and _guess(cells) == "number"
+    try:
+        values, convention, gaps = _read(cells, "number" if numbered else kind, sheet, known)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+    values = dates.days_from_numbers(values) if numbered else values
+    unreadable = []
+    if not (finite := np.isfinite(values)).all():
+        unreadable = list(map(cell_text, cells[~finite & ~gaps]))
+        values = np.where(finite, values, np.nan)
+    if checked and len(unreadable) > finite.sum():
+        raise ValueError(
+            f"{place}: expected {kind}s, but found {listing(dict.fromkeys(unreadable), 3)}"
         )
-        expected = "date" if self.kind == "date" else "number"
-        return f"{count} taken as missing for not being a {expected}: {examples}"
+    convention = replace(convention, largest=_largest(values) if kind == "number" else None)
+    return Column(name, kind, pd.Series(values, copy=False), convention, unreadable)
 
 
-@dataclass
-class _Reading:
-    """One sheet's cells read as numbers or as dates."""
-
-    values: Floats
-    unreadable: pd.Series = field(default_factory=lambda: _NO_CELLS)
-    doubt: str | None = None
-    date_order: str | None = None
+def _largest(values: Floats) -> float | None:
+    return float(np.fmax.reduce(np.abs(values), initial=0)) or None
 
 
-def _is_number(cells: pd.Series) -> bool:
-    return cells.dtype.kind in "iuf"
-
-
-def _text(cells: pd.Series) -> pd.Series:
-    return cells.astype("str").where(cells.notna())
-
-
-def _finite(cells: pd.Series, values: Floats) -> _Reading:
-    infinite: NDArray[np.bool_] = np.isinf(values)
-    if not infinite.any():
-        return _Reading(values)
-    return _Reading(np.where(infinite, np.nan, values), _text(cells[infinite]))
-
-
-def _read(cells: pd.Series, kind: Kind, sheet: Sheet, usual_order: str | None) -> _Reading:
-    if cells.dtype.kind == "M":
-        return _Reading(to_days(cells))
+def _read(
+    cells: pd.Series, kind: Kind, sheet: Sheet, known: Convention
+) -> tuple[Floats, Convention, np.ndarray]:
+    """The values, their convention, and which cells say that they are missing."""
+    gaps = cells.isna().to_numpy()
+    if cells.dtype.kind == "M" and kind == "date":
+        return dates.to_days(cells), Convention(), gaps
     if cells.dtype.kind == "m":
-        return _Reading((cells / pd.Timedelta(hours=1)).to_numpy(np.float64, na_value=np.nan))
-    if _is_number(cells) or (types.is_bool_dtype(cells) and kind == "number"):
-        return _finite(cells, cells.to_numpy(np.float64, na_value=np.nan))
-    cells = _text(cells)
-    if kind == "number" and (values := plain_numbers(cells, sheet)) is not None:
-        return _finite(cells, values)
+        hours = (cells / pd.Timedelta(hours=1)).to_numpy(np.float64, na_value=np.nan)
+        return hours, Convention(unit=numerals.DURATION), gaps
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(np.float64, na_value=np.nan), Convention(), gaps
+    if kind == "number" and cells.dtype == "str" and (plain := _read_plain(cells, sheet, known)):
+        return plain
 
-    codes, distinct = pd.factorize(cells)
+    stored = np.zeros(len(cells), dtype=bool)
+    if kind == "number" and cells.dtype != "str":  # numbers among text need no reading
+        stored = np.array([isinstance(x, int | float | np.number | Decimal) for x in cells])
+    codes, distinct = pd.factorize(cells[~stored].astype("str"))
     text = pd.Series(distinct, dtype="str").str.strip()
     gap = text.str.lower().isin(MISSING_NUMBER).to_numpy()
-    values, order = np.full(len(text) + 1, np.nan), None  # the last is for code -1
+    parsed = np.full(len(text) + 1, np.nan)  # the last is for code -1, an empty cell
     if kind == "number":
-        values[:-1][~gap], doubtful = parse_numbers(text[~gap], sheet)
-        advice = (
-            "could be a decimal or thousands; give the decimal mark: --decimal . or --decimal ,"
-        )
+        parsed[:-1][~gap], convention = numerals.parse_numbers(text[~gap], sheet, known)
     else:
-        values[:-1], order, doubtful = parse_dates(text, sheet.format.date_order, usual_order)
-        advice = "could be day first or month first; say --date-order dmy or --date-order mdy"
-    values[np.isinf(values)] = np.nan
-    unreadable = np.append(np.isnan(values[:-1]) & ~gap, False)[codes]
-    doubt = doubtful and f"{sheet.source}, column {cells.name!r}: {doubtful!r} {advice}"
-    return _Reading(values[codes], cells[unreadable].str.strip(), doubt, order)
+        parsed[:-1], convention = dates.parse_dates(text, sheet.format.date_order, known)
+    values, gaps = np.empty(len(cells)), gaps.copy()
+    values[~stored], gaps[~stored] = parsed[codes], np.append(gap, True)[codes]
+    values[stored] = cells[stored].to_numpy(np.float64) if stored.any() else np.nan
+    return values, convention, gaps
 
 
-def _reads_as(kind: Kind, cells: pd.Series, sheet: Sheet) -> bool:
-    """Whether nearly all the cells, or nearly all their distinct values, are of a kind."""
-    reading = _read(cells, kind, sheet, None)
-    good, bad = reading.values[~np.isnan(reading.values)], reading.unreadable
-    bad = bad[~bad.str.fullmatch(r"(?i)[-+]?inf(inity)?")]
-    if len(good) >= _NEARLY_ALL * (len(good) + len(bad)):
-        return len(good) > 0
-    # Many different numbers beside a word or two, such as "refused", are still numbers.
-    return len(np.unique(good)) >= max(5, 4 * bad.nunique())
+def _read_plain(
+    cells: pd.Series, sheet: Sheet, known: Convention
+) -> tuple[Floats, Convention, np.ndarray] | None:
+    """Let Arrow convert a column of bare numbers, where the decimal mark is in no doubt."""
+    text, mark = as_arrow(cells), sheet.format.decimal or sheet.decimal
+    if mark != ".":
+        doubted = mark == "," or known.decimal == "," or sheet.format.separator == ";"
+        if doubted and may_hold(cells, "."):
+            return None
+        if mark == "," and may_hold(cells, ","):
+            text = pc.replace_substring(text, ",", ".")
+    # A cast that fails takes far longer than one that works, so a few cells go first.
+    for masked in (False, True):
+        with suppress(pa.ArrowInvalid):
+            text = pc.if_else(pc.is_in(text, _GAPS), None, text) if masked else text
+            pc.cast(text[:_SAMPLE], pa.float64())
+            values = np.asarray(pc.cast(text, pa.float64()))
+            mark = mark or ("." if may_hold(cells, ".") else None)
+            return values, Convention(mark, ""), np.isnan(values)
+    return None
 
 
-def _guess(cells: pd.Series, sheet: Sheet) -> Kind | None:
+def _guess(cells: pd.Series) -> Kind | None:
     """The kind of one sheet's cells, or None if they are all missing."""
-    if cells.dtype.kind == "M":
-        return "date"
-    if _is_number(cells) or cells.dtype.kind == "m":
-        return "number" if cells.notna().any() else None
-    if types.is_bool_dtype(cells):
-        return "category"
-    text = _text(cells)
-    text = text[text.notna() & ~text.isin(["", "NA"])]
-    sample = text.iloc[:: max(1, len(text) // _SAMPLE)]
+    if cells.dtype.kind in "iufmM":
+        kind: Kind = "date" if cells.dtype.kind == "M" else "number"
+        return kind if cells.notna().any() else None
+    present = cells.dropna() if cells.hasnans else cells
+    if len(present) > _SAMPLE:  # runs of cells are far quicker to take than scattered ones
+        starts = range(0, len(present), len(present) // 10)
+        present = pd.concat([present.iloc[i : i + _SAMPLE // 10] for i in starts])
+    if cells.dtype == "str":
+        with suppress(pa.ArrowInvalid):
+            bare = pc.cast(pc.replace_substring(as_arrow(present), ",", "."), pa.float64())
+            return "number" if np.isfinite(bare).any() else None
+    sample = present.astype("str").str.strip()
+    sample = sample[~sample.str.lower().isin(MISSING_NUMBER | {"inf", "-inf", "infinity"})]
+    if sample.empty:
+        return "category" if len(present) and not present.isin(["NA"]).all() else None
     # Whoever made numbers categorical meant it; Parquet does it to any text, dates included.
-    kinds: tuple[Kind, ...] = ("date",) if cells.dtype == "category" else ("number", "date")
-    for kind in kinds:
-        if _reads_as(kind, sample, sheet):
-            return kind
-    return "category" if len(text) else None
+    if cells.dtype != "category" and sample.str.contains(r"\pN").any():
+        parts = numerals.split_numbers(sample)
+        few = sample.nunique() <= min(FEW_LABELS, len(sample) / 3)
+        if _nearly_all(sample, parts["digits"].notna()):
+            return "category" if few and parts["unit"].replace("", None).nunique() > 1 else "number"
+    return "date" if _nearly_all(sample, dates.is_date(sample)) else "category"
+
+
+def _nearly_all(sample: pd.Series, fits: pd.Series) -> bool:
+    """Whether the cells that do not fit are slips, and not labels such as the sizes S and M."""
+    values, others = sample[fits], sample[~fits]
+    if fits.mean() >= (0.9 if others.is_unique else 0.95):
+        return True
+    # Many different numbers beside a word or two, such as "refused", are still numbers.
+    many = values.nunique() > min(FEW_LABELS, len(values) / 2)
+    return many and values.nunique() >= max(5, 4 * others.nunique())
 
 
 def _holds_dates(name: str, values: Floats) -> bool:
     """Whether a column named as a date holds numbers like 20141013, or serials of 1954 to 2064."""
-    if not {"date", "datetime", "datum"} & set(words(name)):
+    if not {"date", "datetime", "datum", "day", "dob"} & set(words(name)):
         return False
     present = np.unique(values[~np.isnan(values)])
     plausible = ((present > 20_000) & (present < 60_000)) | (present > 1e7)
-    return bool(len(present) and plausible.all() and not np.isnan(days_from_numbers(present)).any())
-
-
-def read_labels(name: str, sheets: Sequence[Sheet], known: Sequence[str] | None = None) -> Column:
-    """A column as categories, whatever its cells look like."""
-    parts = [sheet.cells[name] for sheet in sheets]
-    if len(parts) > 1 or parts[0].dtype == object:
-        parts = list(map(_text, parts))
-    return Column(name, "category", to_labels(pd.concat(parts, ignore_index=True), known))
-
-
-def read_column(
-    name: str, sheets: Sequence[Sheet], kind: Kind | None = None, usual_order: str | None = None
-) -> Column:
-    """One column of several sheets, each read by its own conventions, with its kind guessed."""
-    guesses = [_guess(sheet.cells[name], sheet) for sheet in sheets]
-    guessing = kind is None
-    if kind is None:
-        rows = Counter[Kind]({"number": 0})
-        for sheet, guess in zip(sheets, guesses, strict=True):
-            if guess:
-                rows[guess] += len(sheet.cells)
-        kind = rows.most_common(1)[0][0]
-    if kind == "category":
-        return read_labels(name, sheets)
-
-    readings = []
-    for sheet, guess in zip(sheets, guesses, strict=True):
-        numbered = kind == "date" and guess == "number"
-        reading = _read(sheet.cells[name], "number" if numbered else kind, sheet, usual_order)
-        if reading.doubt:
-            raise ValueError(reading.doubt)
-        if numbered:
-            reading.values = days_from_numbers(reading.values)
-        readings.append(reading)
-    values = readings[0].values if len(sheets) == 1 else np.hstack([r.values for r in readings])
-    if guessing and kind == "number" and _holds_dates(name, values):
-        kind, values = "date", days_from_numbers(values)
-    order = next((reading.date_order for reading in readings if reading.date_order), None)
-    slips = [reading.unreadable for reading in readings if len(reading.unreadable)]
-    unreadable = pd.concat(slips) if slips else _NO_CELLS
-    if not guessing and len(unreadable) > np.isfinite(values).sum():
-        found = listing(unreadable.unique(), 3)
-        raise ValueError(f"column {name!r}: expected {kind}s, but found {found}")
-    return Column(name, kind, pd.Series(values, copy=False), order, unreadable)
+    days = dates.days_from_numbers(present)
+    return bool(len(present) and plausible.all() and not np.isnan(days).any())

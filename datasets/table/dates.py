@@ -1,12 +1,14 @@
 """Dates in their many spellings, as days since 1970."""
 
 import warnings
+from datetime import date
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from covshift.datasets.table.numerals import Floats
+from covshift.datasets.table.sheet import Convention
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
@@ -41,54 +43,72 @@ def date_text(days: float) -> str:
     return str(stamp).removesuffix("T00:00:00")
 
 
-def _parse(text: pd.Series) -> Floats:
+def is_date(text: pd.Series) -> pd.Series:
+    """Which cells have the shape of a date. pandas alone would take 'may' or '1-5' for one."""
+    return text.str.fullmatch(f"{_NUMERIC}|{_YEAR_FIRST}") | text.str.fullmatch(_NAMED)
+
+
+def _stamps(text: pd.Series) -> pd.Series:
     """Try the fast formats before the one that takes each cell by itself."""
-    days = np.full(len(text), np.nan)
+    stamps = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us, UTC]")
     with warnings.catch_warnings(action="ignore"):
         guessed = guess_datetime_format(text.iloc[0]) if len(text) else None
         for format in dict.fromkeys(["ISO8601", guessed or "ISO8601", "mixed"]):
-            left = np.isnan(days)
-            stamps = pd.to_datetime(text[left], format=format, errors="coerce", utc=True)
-            days[left] = to_days(stamps)
-    return days
+            parsed = pd.to_datetime(text[stamps.isna()], format=format, errors="coerce", utc=True)
+            stamps = stamps.fillna(parsed.dt.as_unit("us"))
+    return stamps
 
 
-def _order(text: pd.Series) -> str | None:
-    """The order of the fields in dates such as 03/04/2020, if the column shows it."""
-    first, second = (
-        text.str.replace(_FIELDS, field, regex=True).astype("int64") for field in (r"\1", r"\2")
-    )
-    if first.max() > 31:
+def _one_order(text: pd.Series, usual: str | None) -> str | None:
+    """The order of the fields in dates such as 03/04/2020, by the column or else by training."""
+    first, second = (text.str.replace(_FIELDS, f, regex=True).astype(int) for f in (r"\1", r"\2"))
+    advice = "say --date-order dmy or --date-order mdy"
+    if first.max() > 31 or (usual == "ymd" and not text.str.contains(r"\d{4}").any()):
         return "ymd"
-    if (first.max() > 12) != (second.max() > 12):
+    if first.max() > 12 and second.max() > 12:
+        one, other = text[first.idxmax()], text[second.idxmax()]
+        raise ValueError(f"{one!r} has the day first and {other!r} the month; write them alike")
+    if first.max() > 12 or second.max() > 12:
         return "dmy" if first.max() > 12 else "mdy"
-    return "dmy" if second.max() <= 12 and text.str.match(r"\d+\.").all() else None
+    if text.str.match(r"\d+\.").all():
+        return "dmy"
+    if usual in (None, "ymd") and len(doubtful := text[first != second]):
+        raise ValueError(f"{doubtful.iloc[0]!r} could be day first or month first; {advice}")
+    return usual
 
 
-def parse_dates(
-    text: pd.Series, order: str | None, usual: str | None
-) -> tuple[Floats, str | None, str | None]:
-    """Each cell's day or NaN, the order of fields used, and a cell that leaves the order in doubt.
+def _first_year(short: pd.Series) -> int:
+    """The start of the century that holds two-digit years in their shortest span."""
+    years, today = np.unique(short), date.today().year
+    gaps = np.diff(years, append=years[0] + 100)
+    last = years[gaps.argmax()]
+    spans_today = (today - last) % 100 < gaps.max()
+    if len(gaps) > 1 and gaps.max() < 2 * np.sort(gaps)[-2] and not spans_today:
+        following = years[(gaps.argmax() + 1) % len(years)]
+        raise ValueError(
+            f"the years {last:02} and {following:02} could be in either order; write four digits"
+        )
+    return int(today + 20 - (today + 20 - last) % 100 - 99)  # it ends within 20 years from now
 
-    `order` is the user's word; `usual` settles only what the column itself leaves open.
-    """
-    numeric = text.str.fullmatch(_NUMERIC).to_numpy()
-    dated = numeric | (text.str.fullmatch(_YEAR_FIRST) | text.str.fullmatch(_NAMED)).to_numpy()
-    doubtful = None
-    if numeric.any():
-        cells = text[numeric]
-        order = order or _order(cells) or usual
-        spelt = {key: cells.str.replace(_FIELDS, to, regex=True) for key, to in _REORDER.items()}
-        if order is None and len(differing := cells[spelt["dmy"] != spelt["mdy"]]):
-            doubtful = differing.iloc[0]
-        either = spelt["dmy"].mask(spelt["dmy"].str.match(_NO_SUCH_MONTH), spelt["mdy"])
-        iso = (spelt[order] if order else either).str.replace(r"^([0-6]\d-)", r"20\1", regex=True)
-        text = text.mask(numeric, iso.str.replace(r"^(\d\d-)", r"19\1", regex=True))
+
+def parse_dates(text: pd.Series, order: str | None, known: Convention) -> tuple[Floats, Convention]:
+    """Each cell's day or NaN, and the order of fields. `order` is the user's word on that."""
+    dated = text[is_date(text)]
+    short = ~dated.str.contains(r"^[^:]*\d{4}|:\d\d \d{4}")
+    if (numeric := dated.str.fullmatch(_NUMERIC)).any():
+        order = order or _one_order(dated[numeric], known.date_order)
+        iso = dated[numeric].str.replace(_FIELDS, _REORDER[order or "dmy"], regex=True)
+        dated = dated.mask(numeric, iso.str.replace(r"^(\d\d-)", r"20\1", regex=True))
     # pandas would make sense of 2020-13-01 by swapping day and month.
-    dated &= ~text.str.match(_NO_SUCH_MONTH).to_numpy()
-    days = np.full(len(text), np.nan)
-    days[dated] = _parse(text[dated])
-    return days, order if numeric.any() else None, doubtful
+    stamps = _stamps(dated[~dated.str.match(_NO_SUCH_MONTH)]).dropna()
+    if len(years := stamps[short].dt.year):
+        start = known.middle_year - 50 if known.middle_year else _first_year(stamps.dt.year % 100)
+        shifts = start + (years - start) % 100 - years
+        for shift in set(shifts) - {0}:
+            stamps.loc[shifts.index[shifts == shift]] += pd.DateOffset(years=shift)
+    return to_days(stamps.reindex(text.index)), Convention(
+        date_order=order if numeric.any() else None
+    )
 
 
 def days_from_numbers(values: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from covshift.common.messages import counted, listing
+from covshift.common.messages import counted, listing, one_line
 from covshift.datasets.table.columns import Column
 from covshift.datasets.table.leaks import Leak
 
@@ -33,9 +33,15 @@ class Account:
         parts = [f"{role} and {column.kind}" if role else column.kind]
         if column.kind == "category":
             parts.append(counted(len(column.values.cat.categories), "label"))
+        if column.convention.unit:
+            parts.append(f"in {column.convention.unit}")
         if missing := int(column.values.isna().sum()):
             parts.append(f"{missing:,} missing")
         self.roles[column.name] = ", ".join(parts)
+        self.add_remark(column)
+
+    def add_remark(self, column: Column) -> None:
+        """Record what was merged or lost in reading a column."""
         if remark := column.remark():
             self.notes.append(f"{column.name}: {remark}")
 
@@ -92,7 +98,7 @@ def describe(table: "Table") -> str:
         *_section("Rows left out", account.rows_left_out),
         *_section("Notes", account.notes),
         "",
-        "To change a guess: --task, --drop, --keep, --categorical, --numeric, --periods.",
+        "To change a guess: --task, --drop, --keep, --categorical, --numeric, --periods, --group.",
     ]
     # Control characters in a name or label must not reach the terminal.
-    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+    return "\n".join(map(one_line, lines))

@@ -10,9 +10,10 @@ import pandas as pd
 
 from covshift.common.messages import listing
 from covshift.datasets.table import roles
-from covshift.datasets.table.columns import Column
+from covshift.datasets.table.columns import Column, Kind, read_column, read_labels
 from covshift.datasets.table.names import candidates, column_names, match_all, words
 from covshift.datasets.table.options import MAX_ENVIRONMENTS, check_limit
+from covshift.datasets.table.sheet import Sheet
 
 _DEFAULT_PERIODS = 5
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
@@ -34,6 +35,32 @@ class Division(NamedTuple):
     names: list[str]
     ordered: bool = False
     consecutive: bool = False
+
+
+def read_environment(
+    name: str | None, sheets: list[Sheet], kind: Kind | None, periods: int | None
+) -> Column:
+    """The column that divides the rows. Unless it is cut into ranges, its cells are names."""
+    if name is None:
+        return _file_column(sheets)
+    if kind or periods:
+        return read_column(name, sheets, kind)
+    column = read_column(name, sheets)
+    if column.kind == "category":
+        return read_labels(name, sheets, na_is_label=not any(map(_marks_gaps_with_na, sheets)))
+    if roles.is_continuous(column) and not roles.is_written_as_code(column, sheets):
+        return column
+    labels = read_labels(name, sheets)
+    months = labels.values.cat.categories.str.fullmatch(r"\w+\W+\w+").all()
+    if column.kind == "date":
+        return labels if months else column
+    return column if roles.is_time(column) else labels
+
+
+def _marks_gaps_with_na(sheet: Sheet) -> bool:
+    """Whether NA stands among numbers, as in a file from R, and so is no region's name."""
+    columns = (cells.astype("str") for _, cells in sheet.cells.head(2000).items())
+    return any((text == "NA").any() and text.str.match(r"-?\d").any() for text in columns)
 
 
 def divide(column: Column, periods: int | None) -> Division:
@@ -97,9 +124,9 @@ def _in_time_order(division: Division) -> Division:
     return Division(np.argsort(order)[division.codes], names, ordered=True, consecutive=True)
 
 
-def file_column(sources: Sequence[str], sizes: Sequence[int]) -> Column:
+def _file_column(sheets: list[Sheet]) -> Column:
     """A column that names each row's file, as briefly as tells the files apart."""
-    paths = list(map(Path, sources))
+    paths = [Path(sheet.source) for sheet in sheets]
     spellings = (
         [Path(re.sub(r"\.(gz|bz2|xz|zip|zst)$", "", path.name)).stem for path in paths],
         [path.name for path in paths],
@@ -107,7 +134,7 @@ def file_column(sources: Sequence[str], sizes: Sequence[int]) -> Column:
     )
     distinct = (names for names in spellings if len(set(names)) == len(paths) and all(names))
     names = column_names(next(distinct, paths))
-    codes = np.repeat(np.arange(len(paths)), sizes)
+    codes = np.repeat(np.arange(len(paths)), [len(sheet.cells) for sheet in sheets])
     return Column("file", "category", pd.Series(pd.Categorical.from_codes(codes, names)))
 
 

@@ -1,131 +1,148 @@
-"""Opening a source, whatever its container: text, a workbook, Parquet or a DataFrame."""
+"""Opening a source, whatever its container: a frame, an archive, Parquet, a workbook or text."""
 
+import bz2
 import gzip
-import json
+import io
+import lzma
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
+import charset_normalizer
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError
 
 from covshift.common.messages import listing
-from covshift.datasets.table.delimited import as_csv, find_header, read_delimited
-from covshift.datasets.table.names import column_names, match
-from covshift.datasets.table.numerals import decimal_mark
+from covshift.datasets.table.delimited import read_delimited
+from covshift.datasets.table.names import column_names
 from covshift.datasets.table.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet
+from covshift.datasets.table.workbooks import read_workbook
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
-_ZIP, _XLS, _PARQUET, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b"
+class ArrowStream(Protocol):
+    """A table of Arrow, polars or DuckDB."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Source: TypeAlias = pd.DataFrame | ArrowStream | str | os.PathLike[str]
+
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda file: pa.input_stream(file, compression="zstd"),
+}
+_DAMAGE = (CalamineError, EOFError, OSError, RuntimeError, pa.ArrowException)
+_DAMAGED_ARCHIVE = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# A few accented letters fit many code pages equally, so the usual encodings get a head start.
+_ENCODINGS = {"utf_8": 2.0, "cp1252": 0.05, "cp1251": 0.0, "cp932": 0.0, "gb18030": 0.0}
+_ENCODINGS |= dict.fromkeys(["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le"], 0.0)
 
 
 def read_sheet(source: Source, wanted: Sequence[str], format: Format) -> Sheet:
     """Read the table whose header names the wanted columns. Content decides, not the suffix."""
-    if isinstance(source, pd.DataFrame):
+    if not isinstance(source, str | os.PathLike):
         return _from_frame(source, "the table", wanted, format)
     path = Path(source).expanduser()
-    with path.open("rb") as file:
-        check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
-        start = file.peek(4)
-        try:
-            if start.startswith(_PARQUET):
-                return _from_parquet(path, wanted, format)
-            if start.startswith((_ZIP, _XLS)):
-                return _from_workbook(path, wanted, format)
-            stream = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file
-            data = stream.read(MAX_BYTES + 1)
-        except (
-            CalamineError,
-            EOFError,
-            gzip.BadGzipFile,
-            pa.ArrowException,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
-            cause = str(error).partition("\n")[0]
-            raise ValueError(f"{path} is damaged, locked or not a table: {cause}") from error
-    check_limit(path, len(data), MAX_BYTES, "bytes")
-    data = _as_utf8(data, path, format.encoding)
-    return read_delimited(data, str(path), wanted, format)
-
-
-def _as_utf8(data: bytes, path: Path, encoding: str | None) -> bytes:
-    encoding = encoding or json.detect_encoding(data)  # UTF-8, -16 or -32, marked or not
-    if encoding == "utf-8" and data.isascii():
-        return data  # spares a large file two copies
+    check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
+    data = None if path.is_dir() else path.read_bytes()
     try:
-        return data.decode(encoding).encode()
-    except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not known; try 'cp1252'") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"{path}, line {line}: this is not {encoding} text; name the encoding with --encoding "
-            "(Excel on a Western Windows writes cp1252), or save the file as UTF-8"
-        ) from None
+        if data is None:
+            return _from_frame(_read_parquet(path, path), str(path), wanted, format)
+        return _from_bytes(_unpacked(data, path), path, wanted, format)
+    except (*_DAMAGE, *_DAMAGED_ARCHIVE) as error:
+        cause = str(error).partition("\n")[0]
+        fault = "a folder, but not of Parquet" if data is None else "damaged, locked or not a table"
+        raise ValueError(f"{path} is {fault}: {cause}") from error
 
 
-def _from_frame(frame: pd.DataFrame, source: str, wanted: Sequence[str], format: Format) -> Sheet:
+def _unpacked(data: bytes, path: Path) -> bytes:
+    """The content of a compressed file, or of a zip archive that holds a single file."""
+    unpack = next((f for magic, f in _UNPACKERS.items() if data.startswith(magic)), None)
+    stream = unpack(io.BytesIO(data)) if unpack else None
+    if data.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        size = sum(member.file_size for member in archive.infolist())
+        check_limit(path, size, MAX_BYTES, "bytes once unpacked")
+        names = [n for n in archive.namelist() if not re.search(r"^__MACOSX|(^|/)\.|/$", n)]
+        if not {"[Content_Types].xml", "mimetype"} & set(names):  # which mark a workbook
+            if len(names) != 1:
+                raise ValueError(f"{path} holds {listing(names)}; unpack it and name one file")
+            stream = archive.open(names[0])
+    if stream is None:
+        return data
+    unpacked = io.BytesIO()
+    while unpacked.write(stream.read(1 << 24)):
+        check_limit(path, unpacked.tell(), MAX_BYTES, "bytes once unpacked")
+    return unpacked.getvalue()
+
+
+def _from_bytes(data: bytes, path: Path, wanted: Sequence[str], format: Format) -> Sheet:
+    source = str(path)
+    if data.startswith(b"PAR1"):
+        return _from_frame(_read_parquet(pa.BufferReader(data), path), source, wanted, format)
+    if data.startswith(b"ARROW1"):
+        return _from_frame(pa.ipc.open_file(data).read_all(), source, wanted, format)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(data, source, wanted, format)
+    if data.startswith(b"\x93NUMPY"):
+        raise ValueError(f"{path} is a NumPy array, which has no column names; save it as CSV")
+    data, encoding = _as_utf8(data, path, format.encoding)
+    if re.match(rb'\s*(\[\s*)?\{\s*"', data):
+        raise ValueError(f"{path} is JSON or JSON Lines; save it as CSV or Parquet")
+    sheet = read_delimited(data, source, wanted, format)
+    if not format.encoding and not encoding.startswith("utf"):
+        sheet.notes.append(f"read as {encoding}; if letters look wrong, say --encoding")
+    return sheet
+
+
+def _as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None and data.isascii() and b"\0" not in data[:4]:
+        return data, "utf_8"  # spares a large file two copies
+    if encoding is None:
+        matches = charset_normalizer.from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=10)
+        chaos = {name: m.chaos for m in matches for name in m.could_be_from_charset}
+        encoding = min(chaos, key=lambda name: chaos[name] - _ENCODINGS[name], default="utf_8")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"{path}: {error}; name the encoding with --encoding") from None
+
+
+def _read_parquet(file: Any, path: Path) -> pa.Table:
+    from pyarrow import parquet  # slow to import, and most tables are text
+
+    dataset = parquet.ParquetDataset(file)
+    rows = sum(part.count_rows() for part in dataset.fragments)
+    check_limit(path, rows * len(dataset.schema), MAX_BYTES // 8, "cells")
+    table = dataset.read()
+    # Folder names such as year=2020 come as categories, which nobody meant them to be.
+    for i, column in enumerate(table.schema):
+        if path.is_dir() and pa.types.is_dictionary(column.type):
+            table = table.set_column(i, column.name, table[i].cast(column.type.value_type))
+    return table
+
+
+def _from_frame(frame: Any, source: str, wanted: Sequence[str], format: Format) -> Sheet:
+    if not isinstance(frame, pd.DataFrame):
+        if not hasattr(frame, "__arrow_c_stream__") or isinstance(frame, pd.Series):
+            kind = f"{type(frame).__module__.partition('.')[0]} {type(frame).__name__}"
+            raise ValueError(f"a {kind} is not a table with named columns; give a DataFrame")
+        exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # despite gaps
+        frame = pa.table(frame).to_pandas(date_as_object=False, types_mapper=exact.get)
     check_limit(source, len(frame), MAX_ROWS, "rows")
     check_limit(source, frame.shape[1], MAX_COLUMNS, "columns")
     # An index is not data, unless the user asks for it by name.
-    levels = [name for name in frame.index.names if name in wanted and name not in frame.columns]
-    cells = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
-    cells.columns = pd.Index(column_names(cells.columns))
-    text = cells.head(200).select_dtypes(exclude="number").to_numpy().ravel()
-    decimal = format.decimal or decimal_mark(cell for cell in text if isinstance(cell, str))
-    return Sheet(source, cells, format, decimal)
-
-
-def _from_parquet(path: Path, wanted: Sequence[str], format: Format) -> Sheet:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        rows, columns = file.metadata.num_rows, file.metadata.num_columns
-        check_limit(path, rows, MAX_ROWS, "rows")
-        check_limit(path, rows * columns, MAX_BYTES // 8, "cells")
-        return _from_frame(file.read().to_pandas(date_as_object=False), str(path), wanted, format)
-
-
-def _from_workbook(path: Path, wanted: Sequence[str], format: Format) -> Sheet:
-    """Read the one worksheet that names the wanted columns, by the same rules as text."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        check_limit(path, size, MAX_BYTES, "bytes once unpacked")
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        if format.sheet is not None:
-            names = [match(format.sheet, book.sheet_names, f"{path}: --sheet")]
-        merges = path.suffix.lower() != ".ods"  # calamine cannot list those of OpenDocument
-        texts = {name: as_csv(_worksheet_rows(book, name, merges)) for name in names}
-    headers = {name: find_header(text, wanted, ",") for name, text in texts.items()}
-    matches = {name: header.matches for name, header in headers.items() if header}
-    if not matches:
-        raise ValueError(f"{path} is empty")
-    best = [name for name in matches if matches[name] == max(matches.values())]
-    if len(best) > 1 and matches[best[0]]:
-        raise ValueError(f"{path} has such a table in sheets {listing(best)}; choose with --sheet")
-    return read_delimited(texts[best[0]], str(path), wanted, replace(format, separator=","))
-
-
-def _worksheet_rows(book: CalamineWorkbook, name: str, merges: bool) -> list[list[Any]]:
-    worksheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-    rows: list[list[Any]] = worksheet.to_python(skip_empty_area=False)
-    # A cell merged down a column stands for each of its rows.
-    for (top, left), (bottom, _) in worksheet.merged_cell_ranges if merges else ():
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-    return [[_number_cell(c) if type(c) is float else c for c in row] for row in rows]
-
-
-def _number_cell(value: float) -> str:
-    """A stored number as text that has one reading: 2020 for 2020.0, and 1.2340 for 1.234."""
-    text = repr(value).removesuffix(".0")
-    return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if levels := [name for name in frame.index.names if name in wanted and name not in frame]:
+        frame = frame.reset_index(levels)
+    cells = frame.reset_index(drop=True)
+    if (names := column_names(cells.columns.tolist())) != cells.columns.tolist():
+        cells.columns = pd.Index(names)
+    return Sheet(source, cells, format, typed=True)

@@ -1,12 +1,11 @@
 """Matching the names that people type against the names in a table."""
 
-import difflib
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from covshift.common.messages import listing
+from covshift.common.messages import listing, nearest
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\x1a\ufeff\u200b\u200e\u200f\u00ad]")
 
@@ -54,11 +53,7 @@ def match(name: object, choices: Sequence[str], what: str) -> str:
         return found[0]
     if found:
         raise ValueError(f"{what} {name!r} could be any of {listing(found)}; spell it exactly")
-    folded = {fold(choice): choice for choice in choices}
-    near = difflib.get_close_matches(fold(name), folded, n=1)
-    near = near or [key for key in folded if key.startswith(fold(name))]
-    hint = f"did you mean {folded[near[0]]!r}?" if near else f"there are {listing(choices, 20)}"
-    raise ValueError(f"{what} {name!r} was not found; {hint}")
+    raise ValueError(f"{what} {name!r} was not found; {nearest(name, choices)}")
 
 
 def match_all(names: Sequence[object], choices: Sequence[str], what: str) -> list[str]:

@@ -36,6 +36,9 @@ class Format:
     def __post_init__(self) -> None:
         _check_choice("--decimal", self.decimal, ".", ",")
         _check_choice("--date-order", self.date_order, "dmy", "mdy", "ymd")
+        given = [self.names] if isinstance(self.names, str) else self.names
+        names = tuple(name.strip() for item in given for name in item.split(","))
+        object.__setattr__(self, "names", names)
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and len(self.separator.encode()) != 1:

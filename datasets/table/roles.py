@@ -7,10 +7,10 @@ import pandas as pd
 
 from covshift.common.messages import listing
 from covshift.datasets.table.columns import Column
-from covshift.datasets.table.labels import cell_text
 from covshift.datasets.table.names import words
 from covshift.datasets.table.options import MAX_CLASSES
 from covshift.datasets.table.schema import Label
+from covshift.datasets.table.sheet import Sheet
 
 _ID_WORDS = {"id", "uuid", "guid"}
 _SERIAL_WORDS = {"key", "number", "no", "nr", "nbr", "num"}
@@ -38,12 +38,29 @@ def _ends_in(name: str, endings: set[str]) -> bool:
 
 def is_named_code(name: str) -> bool:
     """Whether a name is that of codes, whose size means nothing: `zipcode`, `store_id`."""
-    return _ends_in(name, _CODE_WORDS)
+    return _ends_in(name, _CODE_WORDS) and not _TIME_WORDS.intersection(words(name))
 
 
 def is_code(column: Column) -> bool:
     """Whether a column of numbers holds codes."""
     return column.kind == "number" and is_named_code(column.name) and is_whole(column.values)
+
+
+def is_written_as_code(column: Column, sheets: list[Sheet]) -> bool:
+    """Whether numbers are written as no amount is: with a leading zero, or with 17 digits."""
+    if column.kind != "number" or column.convention.unit:
+        return False
+    if (_AMOUNT_WORDS | _TIME_WORDS | {"time", "hour"}).intersection(words(column.name)):
+        return False
+    first = column.values.head(2000)
+    if not is_whole(first) and 5 * first.nunique() > len(first):
+        return False  # 05.3 among many other values is a padded measurement
+    for cells in (sheet.cells[column.name] for sheet in sheets):
+        if cells.dtype.kind in "iuO" and (column.convention.largest or 0) > 2**53:
+            return bool(cells.astype("str").str.fullmatch(r"\d{16,}").any())
+        if cells.dtype.kind == "O" and cells.astype("str").between("00", "0:").any():
+            return True
+    return False
 
 
 def is_time(column: Column) -> bool:
@@ -84,7 +101,7 @@ def repeating_identifier(columns: list[Column]) -> Column | None:
         subject = (
             bool(parts & _SUBJECT_WORDS) and parts <= _SUBJECT_WORDS | _ID_WORDS | _SERIAL_WORDS
         )
-        named = subject or _ends_in(column.name, _ID_WORDS)
+        named = subject or (_ends_in(column.name, _ID_WORDS) and not parts & _TIME_WORDS)
         if column.kind == "category" and not named:
             labels = column.values.cat.categories[:200]
             named = (
@@ -109,20 +126,24 @@ def is_classification(target: Column) -> bool:
     return len(distinct) == 2 or (short_run and repeated and is_whole(distinct))
 
 
-def class_labels(name: str, values: pd.Series, cells: pd.Series) -> tuple[np.ndarray, list[Label]]:
-    """Each row's class index, and the classes with the type that they had in the cells."""
+def class_labels(
+    name: str, values: pd.Series, own: pd.Series | None
+) -> tuple[np.ndarray, list[Label]]:
+    """Each row's class index, and the classes, which keep the type of a frame's `own` cells."""
     codes, distinct = pd.factorize(values, sort=True)
     if len(distinct) > MAX_CLASSES:
         raise ValueError(
             f"the target {name!r} has {len(distinct):,} classes ({listing(distinct[:3])}, ...) and "
             f"the limit is {MAX_CLASSES}; if they are amounts, say --task regression"
         )
-    labels = distinct.tolist()
-    if values.dtype.kind == "f":
-        labels = list(map(int, labels)) if is_whole(values) else labels
-    elif cells.dtype != "str":
-        own = {cell_text(x): x for x in cells.dropna().tolist() if isinstance(x, int | float)}
-        labels = [own.get(label, label) for label in labels]
+    labels, numbers = distinct.tolist(), values.dtype.kind == "f"
+    if numbers and is_whole(values):
+        labels = list(map(int, labels))
+    if own is not None:
+        kept = (bool, int, float, str) if numbers else (bool, int, float)
+        cells = own.iloc[np.unique(codes, return_index=True)[1]].tolist()
+        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        labels = [x if type(x) in kept else label for x, label in zip(cells, labels, strict=True)]
     return codes.astype(np.int64), labels
 
 

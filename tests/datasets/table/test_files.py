@@ -1,11 +1,17 @@
+import bz2
 import gzip
+import io
+import lzma
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
-from covshift.datasets.table import Format, Options, files, load_table
+from covshift.datasets.table import Format, Options, files, load_table, workbooks
 
 
 def load(source, **format):
@@ -31,7 +37,28 @@ def with_line(frame, position, line):
     return "\n".join([*lines[:position], line, *lines[position:]]) + "\n"
 
 
+def zipped(**members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def feather(frame):
+    frame.to_feather(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 SAVED_AS = {
+    "cp1252": lambda f: text(f).encode("cp1252"),
+    "bzip2": lambda f: bz2.compress(text(f).encode()),
+    "xz": lambda f: lzma.compress(text(f).encode()),
+    "zstd": lambda f: pa.compress(text(f).encode(), "zstd", asbytes=True),
+    "zip": lambda f: zipped(table=text(f)),
+    "feather": feather,
+    "spaces and tabs": lambda f: (
+        text(f, sep="|", quoting=2, na_rep="NA").replace('|"', '\t"').replace("|", "   ")
+    ),
     "plain": text,
     "semicolons and decimal commas": lambda f: text(f, sep=";", decimal=","),
     "quoted decimal commas": lambda f: text(f, decimal=","),
@@ -107,22 +134,96 @@ def test_two_fitting_worksheets_need_a_choice(houses, tmp_path):
     assert_holds(load(path, sheet="new"), houses)
 
 
-def test_merged_cells_fill_their_rows_and_stored_numbers_stay_exact(tmp_path):
+@pytest.mark.parametrize("stray", ["F9", "ZZ9000"])
+def test_merged_cells_fill_their_rows_and_stored_numbers_stay_exact(stray, tmp_path):
     book = openpyxl.Workbook()
     for row in [["city", "x", "price"], ["a", 1.234, 10], [None, "2,5", 25], ["b", 3.456, 47]]:
         book.active.append(row)
     book.active.merge_cells("A2:A3")
+    book.active[stray] = "x"
     book.save(tmp_path / "book.xlsx")
     table = load(tmp_path / "book.xlsx")
     assert list(table.envs) == [0, 0, 1]
     assert list(table.features.x) == [1.234, 2.5, 3.456]
 
 
-def test_a_legacy_encoding_is_named_by_the_user(houses, save):
-    path = save(text(houses).encode("cp1252"))
-    with pytest.raises(ValueError, match=r"line \d+.*--encoding"):
+@pytest.mark.parametrize(
+    ("city", "encoding"),
+    [
+        *((city, "cp1252") for city in ("São Paulo", "Montréal £", "København", "12 °C", "µg/m³")),
+        *(
+            ("Москва", "cp1251"),
+            ("東京とうきょう", "cp932"),
+            ("Zürich", "utf-16-be"),
+            ("✅ ℃", "utf-8"),
+        ),
+    ],
+)
+def test_the_encoding_is_found(city, encoding, houses, save):
+    houses = houses.replace("Zürich", city if encoding == "cp1252" else " ".join([city] * 6))
+    table = load(save(text(houses).encode(encoding)))
+    assert_holds(table, houses)
+    assert ("--encoding" in table.describe()) == encoding.startswith("cp")
+
+
+def test_a_named_encoding_is_obeyed(houses, save):
+    houses = houses.replace("Zürich", "Łódź")
+    path = save(text(houses).encode("cp1250"))
+    assert_holds(load(path, encoding="cp1250"), houses)
+    with pytest.raises(ValueError, match="--encoding"):
+        load(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": " ", "na_rep": "?"}])
+def test_a_file_without_a_header_is_read_by_position_or_by_given_names(options, houses, save):
+    path = save(text(houses, header=False, **options))
+    with pytest.raises(ValueError, match="--no-header"):
         load(path)
-    assert_holds(load(path, encoding="cp1252"), houses)
+    assert_holds(load(path, names=",".join(houses)), houses)
+    with pytest.raises(ValueError, match="2 columns of --names"):
+        load(path, names="city,price")
+    table = load_table(path, Options("column 6", "column 2", format=Format(no_header=True)))
+    assert list(table.y) == list(houses.price)
+    new = save(text(houses.drop(columns="price"), header=False, **options), "new.csv")
+    assert table.schema.read(new, Format(no_header=True)).features.equals(table.features)
+
+
+def test_other_libraries_tables_are_read_and_arrays_are_refused_by_name(houses, tmp_path):
+    assert_holds(load(pl.from_pandas(houses)), houses)
+    assert_holds(load(pa.table(houses)), houses)
+    houses.to_parquet(tmp_path / "parts", partition_cols=["city"])
+    assert_holds(
+        load(tmp_path / "parts"), houses.sort_values("city", kind="stable", ignore_index=True)
+    )
+    with pytest.raises(ValueError, match="numpy ndarray"):
+        load(houses.to_numpy())
+
+
+@pytest.mark.parametrize("label", ["{} Total", "Total {}", "Subtotal", "Total", "Average"])
+@pytest.mark.parametrize("column", ["city", "style"])
+def test_subtotals_are_left_out_and_reported(label, column, houses, save):
+    houses, parts = houses.sort_values(column, ignore_index=True), []
+    for name, rows in houses.groupby(column):
+        summary = rows[["area", "price"]].agg("mean" if label == "Average" else "sum").round(2)
+        parts += [rows, pd.DataFrame([{column: label.format(name), **summary}])]
+    table = load(save(text(pd.concat(parts))))
+    assert_holds(table, houses)
+    assert "3 lines skipped as a total" in table.describe()
+
+
+@pytest.mark.parametrize("label", ["Average", "Total", "Total loss", "Mean Street"])
+def test_a_label_that_sounds_like_a_total_is_data(label, houses, save):
+    for rows in ([59], [4, 20, 59]):
+        houses.loc[rows, "style"] = label
+        assert_holds(load(save(text(houses))), houses)
+
+
+def test_a_stray_cell_far_from_the_table_is_not_read_as_a_grid(houses, tmp_path, monkeypatch):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        houses.to_excel(book, index=False)
+        book.sheets["Sheet1"]["Z1048576"] = "x"
+    monkeypatch.delattr(workbooks, "_rows")
+    assert_holds(load(tmp_path / "book.xlsx"), houses)
 
 
 def test_a_short_row_is_kept_in_its_place_and_reported(save):
@@ -148,7 +249,10 @@ def test_a_slip_below_the_sampled_rows_loses_one_cell_only(save):
         ('city,price,x\na,1,"5\nb,2,6\na,3,7\nb,4,8\n', "quote before '5' is not closed"),
         ("city,price,price\na,1,2\nb,3,4\n", "two columns named 'price'"),
         ("city;x;prise\na;1;2\n", "did you mean 'prise'"),
-        ("a,1,2\nb,3,4\n", "'price' was not found"),
+        ("a,1,2\nb,3,4\n", "no row names 'price'"),
+        ('{"city": "a", "price": 1}\n', "JSON Lines"),
+        (b"\x93NUMPY\x01", "NumPy array"),
+        (zipped(a="1", b="2"), "holds 'a', 'b'"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
         (gzip.compress(b"city,x,price\n" * 99)[:-12], "damaged"),

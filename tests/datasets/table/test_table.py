@@ -229,3 +229,46 @@ def test_pandas_categoricals_keep_their_meaning(frame, rng):
     table = load(frame.astype(dict.fromkeys(["y", "grade", "day"], "category")))
     assert table.schema.classes == (0, 1)
     assert [feature.kind for feature in table.schema.features] == ["number", "category", "date"]
+
+
+@pytest.mark.parametrize("labels", [[0.5, 1.5], ["0", "1"], ["1.0", "2.0"]])
+def test_classes_keep_a_frames_own_type(labels, frame, rng):
+    assert repr(load(frame.assign(y=rng.choice(labels, N))).schema.classes) == repr(tuple(labels))
+
+
+def test_codes_stay_text_and_every_merge_is_printed(frame, rng, save):
+    frame["county"] = rng.choice(["01001", "48201", "06037"], N)
+    frame["side"] = rng.choice(["North", "north ", "South", "NA"], N, p=[0.5, 0.1, 0.3, 0.1])
+    path = save(frame.to_csv(index=False))
+    table = load(path)
+    assert list(table.features.county) == list(frame.county)
+    assert "read 'north' as 'North'" in table.describe()
+    assert list(load(path, categorical="side").features.side) == list(frame.side.str.strip())
+
+
+def test_files_in_different_units_are_refused(frame, save):
+    paths = [
+        save(frame.assign(x=frame.x.astype(str) + unit).to_csv(), f"{unit}.csv")
+        for unit in ("kg", "lb")
+    ]
+    with pytest.raises(ValueError, match=r"column 'x' is in 'lb', but in .* 'kg'"):
+        load(paths)
+
+
+@pytest.mark.parametrize("name", ["patient_id", "Subject", "ref"])
+def test_a_repeating_identifier_is_the_group_unless_overruled(name, frame):
+    frame[name] = [None, None] + [f"P{i // 5:03}" for i in range(N - 2)]
+    table = load(frame)
+    assert list(table.features) == ["x"] and "group" in table.account.roles[name]
+    assert list(np.bincount(np.bincount(table.groups))) == [0, 2, 0, 1, 0, 59]
+    assert load(frame, keep=name).groups is None and load(frame, categorical=name).groups is None
+
+
+def test_groups_and_weights_are_no_features(frame, rng):
+    frame = frame.assign(ward=np.arange(N) % 4, w=rng.uniform(1, 2, N))
+    frame.loc[:1, "w"] = [0, np.nan]
+    table = load(frame, group="Ward", weight="w")
+    assert list(table.features) == ["x"] and list(table.weight) == list(frame.w[2:])
+    assert len(set(table.groups)) == 4 and "2 rows with no w" in table.describe()
+    with pytest.raises(ValueError, match="negative"):
+        load(frame.assign(w=frame.x), weight="w")
