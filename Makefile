@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := baselines benchmark common datasets methods
-SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp schedule
+SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp schedule real-target
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: help install test lint bench leaderboard $(SUITES)
+.PHONY: help install test lint bench leaderboard real $(SUITES)
 
 help:
 	@echo "Each target installs what it needs in .venv. Pass options as ARGS=\"--seeds 2\"."
@@ -19,6 +19,8 @@ help:
 	@echo "  extended     tasks on which predicting the mean does not win"
 	@echo "  mlp          the simulations with a network for every method"
 	@echo "  schedule     RSW against the length of its training"
+	@echo "  real         every method and model on 24 real tables, beside CatBoost"
+	@echo "  real-target  the methods that read unlabelled target rows, on the same tables"
 	@echo "  leaderboard  train what results/ lacks, and render it"
 	@echo "  bench        time the engine beside a plain PyTorch loop and its peers"
 	@echo "  test         run the tests"
@@ -27,6 +29,9 @@ help:
 install: .venv/.installed
 
 $(SUITES): .venv/.installed
+	@$(BIN)/covshift run $@ $(ARGS)
+
+real: .venv/.installed-catboost
 	@$(BIN)/covshift run $@ $(ARGS)
 
 leaderboard: .venv/.installed
@@ -54,6 +59,11 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing covshift and its development tools in .venv" >&2
 	@$(INSTALL) ".[dev]" >&2
+	@touch $@ .venv/.installed
+
+.venv/.installed-catboost: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing covshift and CatBoost in .venv" >&2
+	@$(INSTALL) ".[catboost]" >&2
 	@touch $@ .venv/.installed
 
 # mypy cannot follow pyproject.toml's package-dir map, so links give it the installed layout.

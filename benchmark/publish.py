@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,9 +12,14 @@ from covshift.benchmark.records.record import SCHEMA
 from covshift.benchmark.records.store import Store, distinct
 from covshift.benchmark.runs import load_run
 from covshift.benchmark.suites.suite import Suite
-from covshift.benchmark.sweep.plan import Plan, make_plan
-from covshift.benchmark.sweep.runner import Resources, estimate_plan, pending, run_plan
-from covshift.datasets import DataUnavailable
+from covshift.benchmark.sweep.plan import make_plan
+from covshift.benchmark.sweep.runner import (
+    Resources,
+    estimate_plan,
+    pending,
+    run_plan,
+    without_unavailable,
+)
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +35,7 @@ def update(
     for suite in suites:
         store = Store(results / suite.name)
         with store.locked():
-            plan = _without_unavailable(make_plan(suite), known, store)
+            plan = without_unavailable(make_plan(suite), known, store)
             own = store.read_records()
             borrowed = _among(known, [job.key for job in pending(plan, own)])
             if len(borrowed):
@@ -50,7 +54,7 @@ def forecast(
 ) -> Iterator[str]:
     known = _known(results, sources)
     for suite in suites:
-        plan = _without_unavailable(make_plan(suite), known, Store(results / suite.name))
+        plan = without_unavailable(make_plan(suite), known, Store(results / suite.name))
         yield estimate_plan(plan, known, resources)
 
 
@@ -84,23 +88,3 @@ def _known(results: Path, sources: Sequence[Path]) -> pa.Table:
 
 def _among(records: pa.Table, keys: Sequence[str]) -> pa.Table:
     return records.filter(pc.is_in(records["key"], pa.array(keys, pa.string())))
-
-
-def _without_unavailable(plan: Plan, known: pa.Table, store: Store) -> Plan:
-    """Where a task needs training and its data cannot be had, keep its published rows."""
-    lacking = set()
-    for name, task in {job.task.name: job.task for job in pending(plan, known)}.items():
-        try:
-            task.prepare()
-        except DataUnavailable as error:
-            log.warning("%s keeps its published rows, and gets no new ones: %s", name, error)
-            lacking.add(name)
-    if not lacking:
-        return plan
-    new = plan.manifest
-    old = store.read_manifest() if store.has_run() else replace(new, tasks={}, cells=[])
-    origins = {name: old if name in lacking else new for name in new.tasks}
-    tasks = {name: source.tasks[name] for name, source in origins.items() if name in source.tasks}
-    cells = [cell for name in tasks for cell in origins[name].cells if cell.task == name]
-    jobs = {key: job for key, job in plan.jobs.items() if job.task.name not in lacking}
-    return Plan(replace(new, tasks=tasks, cells=cells), jobs)

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from covshift.benchmark.sweep.training import (
 )
 from covshift.benchmark.sweep.units import Unit, pack
 from covshift.benchmark.sweep.worker import Lost
+from covshift.datasets import DataUnavailable
 from covshift.methods.packing import check_device
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ def run_suite(suite: Suite, out: str | Path, resources: Resources | None = None)
     """Train what `out` lacks of `suite`. A fit that fails is recorded, and the rest go on."""
     plan, store = make_plan(suite), Store(Path(out))
     with store.locked():
+        plan = _available(plan, store)
         return run_plan(plan, store, resources or Resources())
 
 
@@ -109,9 +111,9 @@ def run_plan(plan: Plan, store: Store, resources: Resources) -> Run:
 
 def estimate(suite: Suite, out: str | Path, resources: Resources | None = None) -> str:
     """Say how many fits are still to train and for about how long. Nothing is written."""
-    return estimate_plan(
-        make_plan(suite), Store(Path(out)).read_records(), resources or Resources()
-    )
+    store = Store(Path(out))
+    plan = _available(make_plan(suite), store)
+    return estimate_plan(plan, store.read_records(), resources or Resources())
 
 
 def estimate_plan(plan: Plan, records: pa.Table, resources: Resources) -> str:
@@ -126,6 +128,33 @@ def pending(plan: Plan, records: pa.Table, predictions: Predictions | None = Non
         kept = [key for key in done if key in plan.jobs and plan.jobs[key].keep_predictions]
         settled -= {key for key in kept if not predictions.has(key)}
     return [job for key, job in plan.jobs.items() if key not in settled]
+
+
+def without_unavailable(plan: Plan, known: pa.Table, store: Store) -> Plan:
+    """Skip each task that needs training and lacks its data. It keeps any earlier rows."""
+    lacking = set()
+    for name, task in {job.task.name: job.task for job in pending(plan, known)}.items():
+        try:
+            task.prepare()
+        except DataUnavailable as error:
+            log.warning("Skipping %s: %s", name, error)
+            lacking.add(name)
+    if not lacking:
+        return plan
+    new = plan.manifest
+    old = store.read_manifest() if store.has_run() else replace(new, tasks={}, cells=[])
+    origins = {name: old if name in lacking else new for name in new.tasks}
+    tasks = {name: source.tasks[name] for name, source in origins.items() if name in source.tasks}
+    cells = [cell for name in tasks for cell in origins[name].cells if cell.task == name]
+    jobs = {key: job for key, job in plan.jobs.items() if job.task.name not in lacking}
+    return Plan(replace(new, tasks=tasks, cells=cells), jobs)
+
+
+def _available(plan: Plan, store: Store) -> Plan:
+    available = without_unavailable(plan, store.read_records(), store)
+    if not available.jobs:  # nothing is left to run, so the first task's cause is an error
+        next(iter(plan.jobs.values())).task.prepare()
+    return available
 
 
 def _units(jobs: Sequence[Job], records: pa.Table, resources: Resources) -> list[Unit]:

@@ -10,17 +10,20 @@ import numpy as np
 Estimate = tuple[np.ndarray, np.ndarray]  # score [fit], standard error [fit]
 Weight = np.ndarray | None  # positive [row]; None where all rows count equally
 
+# The least probability that log loss counts, so that a few rows of a new class cannot decide it.
+FLOOR = 1e-4
+
 
 def score(metric: str, predictions: np.ndarray, y: np.ndarray, weight: Weight = None) -> Estimate:
     """Score every fit. What the rows cannot settle, such as one class's AUC, is NaN."""
     return _SCORERS[metric](predictions, y, weight) if len(y) else _undefined(predictions)
 
 
-def row_losses(predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+def row_losses(predictions: np.ndarray, y: np.ndarray, floor: float = FLOOR) -> np.ndarray:
     """The squared error, or the log loss, of each [fit, row]."""
     if predictions.ndim == 2:
         return (predictions - y) ** 2
-    return -np.log(predictions[:, np.arange(len(y)), y].clip(1e-15))
+    return -np.log(predictions[:, np.arange(len(y)), y].clip(floor))
 
 
 def _undefined(predictions: np.ndarray) -> Estimate:
@@ -48,6 +51,10 @@ def _among(weight: Weight, rows: np.ndarray) -> Weight:
 
 def _mean_loss(predictions: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
     return _mean(row_losses(predictions, y), weight)
+
+
+def _exact_log_loss(predictions: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
+    return _mean(row_losses(predictions, y, floor=1e-15), weight)
 
 
 def _rmse(predictions: np.ndarray, y: np.ndarray, weight: Weight) -> Estimate:
@@ -105,4 +112,5 @@ _SCORERS: dict[str, Callable[[np.ndarray, np.ndarray, Weight], Estimate]] = {
     "balanced_accuracy": _balanced_accuracy,
     "auc": _auc,
     "log_loss": _mean_loss,
+    "exact_log_loss": _exact_log_loss,
 }

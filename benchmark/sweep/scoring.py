@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 COLLAPSE_SHARE = 0.05  # of the target's variance
 TILT_AXES = 8
 MIN_SLICE_ROWS = 10
-BESIDE_ACCURACY = ("balanced_accuracy", "auc", "log_loss")
+# The fields that every classification task records, with the scorer of each.
+OTHER_SCORES = {
+    "test_balanced_accuracy": "balanced_accuracy",
+    "test_auc": "auc",
+    "test_log_loss": "exact_log_loss",
+}
 
 
 def all_rows(split: Split) -> list[Rows]:
@@ -45,7 +50,7 @@ def measure(metric: str, split: Split, predictions: Sequence[np.ndarray]) -> lis
         "collapsed": _collapsed(train, split).tolist(),
     }
     if split.n_classes:
-        columns |= {f"test_{name}": _rounded(per_env(name)[0], 16) for name in BESIDE_ACCURACY}
+        columns |= {key: _rounded(per_env(name)[0], 16) for key, name in OTHER_SCORES.items()}
     shared = {"test_envs": list(split.tests), "test_rows": list(map(len, split.tests.values()))}
     return [
         shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
