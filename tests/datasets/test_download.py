@@ -3,11 +3,12 @@ import io
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from covshift.datasets import DataUnavailable
+from covshift.datasets import DataUnavailable, get_task
 from covshift.datasets.published import PublishedFile
 
 CONTENT = b"a,b\n1,2\n" * 500
@@ -95,6 +96,20 @@ def test_a_bad_reply_names_its_cause_and_the_path_and_caches_nothing(server, pat
     assert f"Put it at {path}" in str(caught.value)
     assert "\n" not in str(caught.value)
     assert not list(path.parent.iterdir())
+
+
+def test_a_published_zip_file_is_kept_as_it_is(server, path):
+    archive = REPLIES["zip"][1]
+    wanted = replace(published(server, "zip"), sha256=hashlib.sha256(archive).hexdigest())
+    assert wanted.fetch().read_bytes() == archive
+
+
+@pytest.mark.parametrize("route", ["absent", "broken", "empty", "page"])
+def test_a_real_table_fails_with_the_cause_or_loads_from_its_next_mirror(server, path, route):
+    task = get_task("maize")
+    with pytest.raises(DataUnavailable, match="Put it at"):
+        replace(task, files=(published(server, route),)).prepare()
+    assert replace(task, files=(published(server, route, "good"),))._read_files().shape == (999, 3)
 
 
 def test_the_next_mirror_takes_over(server, path):

@@ -57,6 +57,12 @@ def test_irm_order_ties_colour_to_the_noisy_label_in_two_environments(tiny_mnist
     assert [wrong[train.envs == e].mean() for e in (0, 1)] == pytest.approx([0.2, 0.1], abs=0.025)
 
 
+def test_on_irms_task_neither_following_nor_reversing_the_colour_wins(tiny_mnist):
+    tests = tiny_mnist("cmnist-irm").load(1000).tests
+    wrong = {env: np.mean(digit_class_and_colour(rows)[1] != rows.y) for env, rows in tests.items()}
+    assert wrong == pytest.approx({"R=0.1": 0.1, "R=0.5": 0.5, "R=0.9": 0.9}, abs=0.04)
+
+
 def test_the_image_oracles_see_no_colour_or_the_test_colouring(tiny_mnist):
     task = tiny_mnist("cmnist-r0.1-c0.2")
     coloured, grey = task.load(1000).train, task.load_stable(1000).train

@@ -11,7 +11,7 @@ def summary(run, rule="validation"):
     return Results(run, rule).summary.set_index("method")
 
 
-def tests(run, reference):
+def paired(run, reference):
     found = against(run.manifest, Results(run).summaries, reference)
     return {line.method: test for line, test in found.items()}
 
@@ -81,7 +81,7 @@ def test_pairing_by_seed_finds_a_small_gain_among_unlike_worlds(made_up):
         "worse": fit(lambda seed: -0.01),
         "erratic": fit(lambda seed: 0.3 * (-1) ** seed),
     }
-    found = tests(made_up(methods), ERM)
+    found = paired(made_up(methods), ERM)
     verdicts = {method: test.verdict for method, test in found.items()}
     assert verdicts == {"erm": "tie", "better": "win", "worse": "loss", "erratic": "tie"}
     assert found["better"].gain == pytest.approx(0.01)
@@ -91,9 +91,9 @@ def test_pairing_by_seed_finds_a_small_gain_among_unlike_worlds(made_up):
 def test_holm_counts_the_rivals_of_one_task_and_model_only(made_up, around):
     pair = {"erm": around(2), "m": around(1)}
     wide = made_up(pair, tasks=["a", "b", "c"], models=["linear", "mlp"], seeds=6)
-    assert tests(wide, ERM)["m"].verdict == "win"
+    assert paired(wide, ERM)["m"].verdict == "win"
     crowded = made_up(pair | {"other": around(3)}, seeds=6)
-    assert tests(crowded, ERM)["m"].verdict == "too few to test"
+    assert paired(crowded, ERM)["m"].verdict == "too few to test"
 
 
 @pytest.mark.parametrize(
@@ -105,14 +105,14 @@ def test_on_shared_test_rows_a_win_must_exceed_their_sampling_error(
     errors = [5.0, 5.0, error]  # the last environment is the worst
     methods = {"erm": around(1.1, test_errors=errors), "m": around(1, test_errors=errors)}
     run = made_up(methods, tasks=[TaskInfo("t", "t", "mse", shared_test_rows=shared)])
-    assert tests(run, ERM)["m"].verdict == verdict
+    assert paired(run, ERM)["m"].verdict == verdict
     assert summary(run).at["erm", "tied"] == (verdict == "tie")
 
 
 def test_the_best_control_is_the_reference_and_never_an_oracle(made_up, around):
     levels = {"m": 2, "constant": 3, "ridge": 1, "oracle-stable": 0.5}
     run = made_up({name: around(level) for name, level in levels.items()})
-    test = tests(run, BEST_CONTROL)["m"]
+    test = paired(run, BEST_CONTROL)["m"]
     assert (test.reference.method, test.verdict) == ("ridge", "loss")
 
 
