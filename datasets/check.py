@@ -94,10 +94,7 @@ def _declared(task: Task, split: Split) -> None:
         task.n_classes == split.n_classes,
         f"the task has n_classes = {task.n_classes}, but its Split has {split.n_classes}",
     )
-    _require(
-        (task.metric in ("mse", "rmse")) == (task.n_classes == 0),
-        f"the metric {task.metric!r} does not suit n_classes = {task.n_classes}",
-    )
+    task.require_suitable_metric()
     envs = [0] if split.train.envs is None else np.unique(split.train.envs).tolist()
     _require(
         len(envs) == task.n_train_envs,

@@ -63,7 +63,8 @@ def _build(found: Any, params: dict[str, Any]) -> Task:
         task = replace(found, **values)
     if not (task.name and task.family and task.metric):
         raise ValueError("its __post_init__ must call super().__post_init__()")
-    for key in values.keys() & {"n_train_envs", "test_bias", "ceiling"}:
+    task.require_suitable_metric()
+    for key in values.keys() & {"n_classes", "n_train_envs", "test_bias", "ceiling"}:
         if getattr(task, key) != values[key]:
             raise ValueError(f"{key} follows from the other parameters, and cannot be set")
     return task

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from covshift.common.fingerprint import fingerprint
+from covshift.common.messages import listing
 from covshift.datasets.parameters import changed_fields, declare_fields, make_dataclass
 from covshift.datasets.rows import Rows, Split
 
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 __all__ = ["DataUnavailable", "Rows", "Split", "Task"]
+
+REGRESSION_METRICS = ("mse", "rmse")
+CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc")
 
 
 class DataUnavailable(OSError):
@@ -73,6 +77,14 @@ class Task(ABC):
     def _derive(self, **values: object) -> None:
         """Set fields that follow from the others, while the frozen task is being built."""
         vars(self).update(values)
+
+    def require_suitable_metric(self) -> None:
+        suitable = CLASS_METRICS if self.n_classes else REGRESSION_METRICS
+        if self.metric not in suitable:
+            raise ValueError(
+                f"the metric {self.metric!r} does not suit n_classes = {self.n_classes}; "
+                f"choose from {listing(suitable)}"
+            )
 
     @property
     def has_target(self) -> bool:

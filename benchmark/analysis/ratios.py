@@ -122,7 +122,8 @@ def _summarise(logs: Mapping[Key, LogRatios], untested: set[Key]) -> dict[Key, R
         low, high = settle(np.exp(bootstrap_interval(values))).tolist()
         # The test drops tables on which the two are equal, and weighs the others by their ranks.
         ranks = np.abs(values).argsort().argsort() + 1
-        enough = key in p and len(values) >= pairs_needed(len(tested))
+        pairs = int(np.count_nonzero(values)) or len(values)  # equal on every table is a true tie
+        enough = key in p and pairs >= pairs_needed(len(tested))
         return Ratio(
             mean=float(settle(np.exp(values.mean()))),
             low=low,

@@ -191,7 +191,8 @@ def _weightings(axes: Axes, plot: Plot) -> None:
 def _sensitivity(axes: Axes, plot: Plot) -> None:
     (dots,), (worst, *others) = plot.series, plot.references
     colour = style_of(dots.base).colour
-    axes.plot(dots.x, dots.y, ".", color=colour, markersize=3, alpha=0.35, markeredgewidth=0)
+    size, alpha = (3, 0.35) if len(dots.x) > 100 else (8, 0.7)
+    axes.plot(dots.x, dots.y, ".", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)
     axes.plot(worst.x, worst.y, color="black", linewidth=1.3)
     for series in others:
         axes.plot(series.x, series.y, **_reference(series))

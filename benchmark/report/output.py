@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
@@ -114,6 +114,9 @@ class Report:
         self.own_rules = self.offered(run.manifest.rules)
         self._results: dict[str, Results] = {}
         self._absent_figures: list[str] = []
+        # Both the files and the page hold these.
+        self._scores = cache(lambda rule: score_tables(self.under(rule)))
+        self._paired_tests = cache(self._make_paired_tests)
 
     def offered(self, rules: Sequence[str]) -> list[str]:
         """`rules` without those that the records have no scores for."""
@@ -230,12 +233,12 @@ class Report:
         ]
         opening = self.overview([rule])
         blocks = [*opening, *score_tables(results, narrow=False), *self.tests_asked_for(rule)]
-        return View(blocks, folded, [*opening, *score_tables(results)])
+        return View(blocks, folded, [*opening, *self._scores(rule)])
 
     def _documents(self) -> dict[str, list[ReportTable]]:
         rules = self.own_rules
         documents = {
-            **{rule: score_tables(self.under(rule)) for rule in self.rules},
+            **{rule: self._scores(rule) for rule in self.rules},
             "side-by-side": self._side_by_side,
             "details": [
                 *(t for rule in rules for t in self._paired_tests(rule) + self._diagnostics(rule)),
@@ -258,7 +261,7 @@ class Report:
         results = [self.under(rule) for rule in self.rules]
         return side_by_side(results, STATISTICS[::-1] if has_published(results[0]) else ["worst"])
 
-    def _paired_tests(self, rule: str) -> list[ReportTable]:
+    def _make_paired_tests(self, rule: str) -> list[ReportTable]:
         return [
             table
             for reference in details.REFERENCES

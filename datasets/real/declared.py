@@ -49,6 +49,14 @@ class RealTable(TabularTask):
     max_train_rows: int | None = 6000
     max_test_rows: int | None = 1000
 
+    def __post_init__(self) -> None:
+        self._derive(
+            family=self.family or self.name,
+            n_classes=len(self.classes),
+            metric=self.metric or ("log_loss" if self.classes else "rmse"),
+        )
+        super().__post_init__()
+
     def read(self) -> Labelled:
         if "_packed" in vars(self):
             return pickle.loads(zlib.decompress(self._packed))
@@ -119,11 +127,7 @@ def real_table(name: str) -> RealTable:
         PublishedFile(f"{folder}/{file}", sha256, tuple(url.format(file=file) for url in addresses))
         for file, sha256 in declared["files"].items()
     ]
-    n_classes = len(declared.get("classes", ()))
     fields: dict[str, Any] = {
-        "family": name,
-        **{key: tuple(v) if isinstance(v, list) else v for key, v in declared.items()},
+        key: tuple(value) if isinstance(value, list) else value for key, value in declared.items()
     }
-    return RealTable(
-        name=name, n_classes=n_classes, metric="log_loss" if n_classes else "rmse", **fields
-    )
+    return RealTable(name=name, **fields)

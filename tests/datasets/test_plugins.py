@@ -101,6 +101,8 @@ def test_the_papers_simulation_takes_other_parameters():
         ({"train_bias": 1}, r"\|r\| > 1"),
         ({"kernel": "g3"}, "g1.*g2"),
         ({"n_train_envs": 3}, "follows from the other parameters"),
+        ({"metric": "rmsee"}, "choose from 'mse', 'rmse'"),
+        ({"metric": "auc"}, "does not suit n_classes = 0"),
         ([1], "table of names and values"),
     ],
 )
@@ -188,8 +190,7 @@ def test_bare_attributes_are_parameters_with_or_without_a_decorator():
         ({"fault": "column"}, r"must have shape \[n\]"),
         ({"fault": "nan"}, "NaN"),
         ({"fault": "raises"}, r"ZeroDivisionError.*test_plugins.py, line"),
-        ({"n_classes": 2}, "n_classes = 2"),
-        ({"metric": "auc"}, "does not suit"),
+        ({"n_classes": 2}, "n_classes = 2, but"),
         ({"n_train_envs": 2}, "n_train_envs = 2"),
         ({"unlabelled": True}, "Split.unlabelled"),
         ({"has_stable": True}, "not known"),

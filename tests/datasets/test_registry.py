@@ -2,7 +2,9 @@ from dataclasses import fields, replace
 
 import pytest
 
+from covshift.benchmark.metrics import METRICS
 from covshift.datasets import get_task, task_names
+from covshift.datasets.task import CLASS_METRICS, REGRESSION_METRICS
 
 
 def test_an_unknown_task_names_the_nearest():
@@ -47,3 +49,7 @@ def test_a_field_that_is_added_later_changes_no_fingerprint():
     same = {field.name: getattr(task, field.name) for field in fields(task)}
     assert later(**same).fingerprint() == task.fingerprint() != later(**same, new=1).fingerprint()
     assert replace(task, version=2).fingerprint() != task.fingerprint()
+
+
+def test_a_task_may_ask_for_every_metric_that_a_run_can_score():
+    assert {*REGRESSION_METRICS, *CLASS_METRICS} == set(METRICS)

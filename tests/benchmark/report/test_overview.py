@@ -68,6 +68,11 @@ def test_too_few_tables_are_never_a_tie(made_up, count, verdict):
     assert ratios(made_up(METHODS, tasks=tables(count), seeds=1))["better"].verdict == verdict
 
 
+def test_tables_on_which_nothing_differs_do_not_make_a_test_possible(made_up):
+    methods = {"erm": METHODS["erm"], "m": times(lambda k: 0.5 if k < 3 else 1)}
+    assert ratios(made_up(methods, tasks=tables(10), seeds=1))["m"].verdict == "too few to test"
+
+
 def test_squared_errors_count_as_their_roots_and_a_family_counts_once(made_up):
     tasks = tables(3, "mse")
     tasks[2] = replace(tasks[2], family="1")

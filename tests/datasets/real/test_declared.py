@@ -92,7 +92,7 @@ def test_no_test_label_decides_what_a_method_is_given(declare, blocks):
     tested = frame["site"] > "b"
     noise = np.random.default_rng(1000).integers(0, 2, len(frame))
     one, other = (
-        declare(rows, blocks=blocks, unlabelled=True, classes=(0, 1), n_classes=2).load(1000)
+        declare(rows, blocks=blocks, unlabelled=True, classes=(0, 1)).load(1000)
         for rows in (frame, frame.assign(y=frame["y"].mask(tested, noise)))
     )
     assert (scored(one) != scored(other)).any()
