@@ -1,7 +1,8 @@
 """Lines among a table's rows that are not data: units, remarks, repeated headers and totals."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -48,9 +49,8 @@ def remove_clutter(sheet: Sheet, known: Mapping[str, Collection[str]] | None = N
     for why, lines in found.items():
         if lines := [line for line in lines if line not in skipped]:
             starts = dict.fromkeys(cells.loc[line].dropna().iloc[0] for line in lines[:20])
-            sheet.notes.append(
-                f"{counted(len(lines), 'line')} skipped as {why}: {listing(starts, 3)}"
-            )
+            count = counted(len(lines), "line")
+            sheet.notes.append(f"{count} skipped as {why}: {listing(starts, 3)}")
             skipped.update(lines)
     if empty:
         sheet.notes.append(f"{counted(len(empty), 'empty row')} skipped")
@@ -73,16 +73,12 @@ def _has_words(column: pd.Series) -> bool:
 def _remarks(first: pd.Series, counts: np.ndarray, labels: set[str]) -> list[int]:
     """Cells alone on their line that are marked as remarks, or too wordy to be a name."""
     remarks, full = [], np.flatnonzero(counts > 1)
-    numbered = all(_NUMERAL.match(str(cell)) for cell in first[full[:20]].dropna())
+    numbered = len(full) and all(_NUMERAL.match(str(cell)) for cell in first[full[:20]].dropna())
     for row, text in first[counts == 1].dropna().astype("str").items():
         if _NUMERAL.match(text) or text.lower() in MISSING_NUMBER or label_key(text) in labels:
             continue
         length, below = len(text.split()), row > full.max(initial=-1)
-        if (
-            _REMARK.search(text)
-            or (numbered and len(full) and length > 2)
-            or (below and length > 3)
-        ):
+        if _REMARK.search(text) or (numbered and length > 2) or (below and length > 3):
             remarks.append(row)
     return remarks
 
@@ -120,50 +116,51 @@ def _units(rows: pd.DataFrame, known: Mapping[str, Collection[str]], labels: set
 
 def _totals(rows: pd.DataFrame, labels: set[str]) -> list[int]:
     """Rows such as 'North Total' or 'Average' that sum up others, and are no label of the data."""
-    totals: list[int] = []
-    for name, text in (
-        (n, column.astype("str")) for n, column in rows.items() if _has_words(column)
-    ):
-        counts = text.value_counts()
-        words = counts.index[counts.index.str.fullmatch(_SUMMARY)]
-        # A word on a large share of the rows is an ordinary label.
+    totals = set()
+    for name in filter(lambda name: _has_words(rows[name]), rows.columns):
+        text = rows[name].astype("str")
+        distinct = pd.Index(text.unique()).dropna()
         words = [
-            w for w in words if label_key(w) not in labels and counts[w] <= max(1, len(text) / 3)
+            w for w in distinct[distinct.str.fullmatch(_SUMMARY)] if label_key(w) not in labels
         ]
-        found = text.index[text.isin(words)]
-        adding = _adding_up(rows, found) if len(found) else []
-        for row in found:
-            before, is_sum, after = re.findall(f"{_SUMMARY}$", text[row])[0]
-            alone = all(_NUMERAL.match(str(x)) for x in rows.loc[row].drop(name).dropna())
-            at_end = (
-                not before
-                and not after
-                and row >= rows.index[-3:][0]
-                and row > rows.index[0]
-                and counts[text[row]] == 1
-            )
-            names_group = counts[text[row]] == 1 and (before or after) in counts.index
-            plainly = (
-                names_group or re.match("(?i)grand|sub|zwischen", is_sum) or (at_end and alone)
-            )
-            if row in adding or (is_sum and plainly):
-                totals.append(row)
-    return sorted(set(totals))
+        if not words:
+            continue
+        # A word that follows itself is an ordinary label.
+        ordinary = text[text == text.shift()].unique()
+        found = text[text.isin(words) & ~text.isin(ordinary)]
+        if len(found):
+            totals.update(_adding_up(rows, found.index))
+            totals.update(_plain_totals(rows.drop(columns=name), found, set(distinct)))
+    return sorted(totals)
+
+
+def _plain_totals(beside: pd.DataFrame, found: pd.Series, groups: set[str]) -> Iterator[int]:
+    """Those of the found rows that can only be totals, whether or not their numbers add up."""
+    lines = beside.loc[found.index].to_numpy(object, na_value="")
+    counts = Counter(found)
+    for row, label, line in zip(found.index, found, lines, strict=True):
+        before, word, after = re.findall(f"{_SUMMARY}$", label)[0]
+        group = before or after
+        in_place = group in groups if group else row in beside.index[1:][-3:]
+        only_numbers = all(_NUMERAL.match(str(cell)) for cell in line if cell != "")
+        explicit = re.match("(?i)grand|sub|zwischen", word)
+        if explicit or (word and in_place and only_numbers and counts[label] == 1):
+            yield row
 
 
 def _adding_up(rows: pd.DataFrame, found: pd.Index) -> list[int]:
     """Those of the found rows whose numbers are the sums or means of the rows that they close."""
-    numbers = rows.loc[:, rows.loc[found].notna().any()].astype("str")
-    numbers = numbers.apply(pd.to_numeric, errors="coerce")
+    names = [name for name, cell in rows.loc[found[0]].items() if _NUMERAL.match(str(cell))][-3:]
+    if not names:
+        return []
+    text = rows[names].astype("str").replace(",", ".", regex=True)
+    numbers = text.apply(pd.to_numeric, errors="coerce")
     own, others = numbers.loc[found], numbers.drop(index=found)
-    blocks = others.groupby(np.searchsorted(found, others.index)).agg(["sum", "mean", "count"])
-    blocks = blocks.reindex(range(len(found)))
+    blocks = others.groupby(np.searchsorted(found, others.index))
+    several, varies = blocks.count() > 2, (others.max() > others.min()).to_numpy()
     fits = np.zeros(len(found), dtype=bool)
     for how in ("sum", "mean"):
-        several = blocks.xs("count", axis=1, level=1) > 2
-        for summary in (blocks.xs(how, axis=1, level=1).where(several), others.agg(how)):
-            close = (
-                np.isclose(own, summary, rtol=0.002, atol=0.005) & (others.nunique() > 1).to_numpy()
-            )
-            fits |= close.sum(axis=1) > own.count(axis=1).to_numpy() / 2
+        for summary in (blocks.agg(how).where(several).reindex(range(len(found))), others.agg(how)):
+            close = np.isclose(own, summary, rtol=0.002, atol=0.005) & varies
+            fits |= close.sum(axis=1) > len(names) / 2
     return list(found[fits]) if fits.mean() > 0.5 else []

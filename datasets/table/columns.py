@@ -179,7 +179,8 @@ def _guess(cells: pd.Series) -> Kind | None:
     present = cells.dropna() if cells.hasnans else cells
     if len(present) > _SAMPLE:  # runs of cells are far quicker to take than scattered ones
         starts = range(0, len(present), len(present) // 10)
-        present = pd.concat([present.iloc[i : i + _SAMPLE // 10] for i in starts])
+        runs = [present.iloc[i : i + _SAMPLE // 10].to_numpy() for i in starts]
+        present = pd.Series(np.concatenate(runs)).astype("str")
     if cells.dtype == "str":
         with suppress(pa.ArrowInvalid):
             bare = pc.cast(pc.replace_substring(as_arrow(present), ",", "."), pa.float64())

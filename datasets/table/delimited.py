@@ -36,7 +36,7 @@ def read_delimited(data: bytes, source: str, wanted: Sequence[str], format: Form
             table = _parse(data, names, separator, lines)
     if table is None:
         text = io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="", write_through=True)
-        csv.writer(text).writerows([names])
+        csv.writer(text).writerow(names)
         csv.writer(text).writerows(_squared(rows, header, sheet))
         table = _parse(buffer.getvalue(), names, ",", 1)
     check_limit(source, len(table), MAX_ROWS, "rows")
@@ -65,15 +65,11 @@ def _find_separator(start: bytes, wanted: Sequence[str], format: Format) -> tupl
         scores[mark] = (header.matches, divides and header.regular, divides, header.regular)
     best = max(scores, key=scores.__getitem__)
     # Spaces are also in titles and labels, so they must show themselves by regular rows or by runs.
-    if best == " " and not headers[" "].regular:
-        best = max(
-            (m for m in scores if len(headers[m].titles) > 1 and m != " "),
-            key=scores.__getitem__,
-            default=" ",
-        )
-    elif (
-        best == "\t" and scores.get(" ") == scores[best] and start.count(b"  ") > start.count(b"\n")
-    ):
+    rivals = [mark for mark in scores if mark != " " and len(headers[mark].titles) > 1]
+    runs = start.count(b"  ") > start.count(b"\n")
+    if best == " " and rivals and not headers[" "].regular:
+        best = max(rivals, key=scores.__getitem__)
+    elif best == "\t" and runs and scores.get(" ") == scores[best]:
         best = " "
     return best, headers[best]
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from covshift.datasets.table.table import Table
 
 _MOST_LINES = 60
+_SERIAL_DATES = (32_874, 51_136)  # 1990 to 2040, as a spreadsheet counts days
 
 
 @dataclass
@@ -39,6 +40,10 @@ class Account:
             parts.append(f"{missing:,} missing")
         self.roles[column.name] = ", ".join(parts)
         self.add_remark(column)
+        low, high = _SERIAL_DATES
+        if low < (column.convention.largest or 0) < high and column.values.min() > low:
+            advice = "if these are a spreadsheet's dates, put 'date' in the column's name"
+            self.notes.append(f"{column.name}: read as numbers; {advice}")
 
     def add_remark(self, column: Column) -> None:
         """Record what was merged or lost in reading a column."""

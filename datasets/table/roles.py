@@ -1,7 +1,5 @@
 """Guessing what a column is for: the kind of target, and columns that teach nothing."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -63,12 +61,16 @@ def is_written_as_code(column: Column, sheets: list[Sheet]) -> bool:
     return False
 
 
+def _is_numbered(column: Column) -> bool:
+    """Whether labels differ only in the number that ends them, as P1 and P17 do."""
+    return column.values.cat.categories.str.replace(r"\d+$", "#", regex=True).nunique() == 1
+
+
 def is_time(column: Column) -> bool:
     """Whether a column's own order is the order of time: dates, years or numbered periods."""
     named = _ends_in(column.name, _TIME_WORDS) or words(column.name) == ["time"]
     if column.kind == "category":
-        labels = column.values.cat.categories
-        return named and len({re.sub(r"\d+$", "#", label) for label in labels}) == 1
+        return named and _is_numbered(column)
     if column.kind == "date" or named:
         return True
     values = column.values.dropna()
@@ -98,15 +100,10 @@ def repeating_identifier(columns: list[Column]) -> Column | None:
     found = []
     for column in columns:
         parts = set(words(column.name))
-        subject = (
-            bool(parts & _SUBJECT_WORDS) and parts <= _SUBJECT_WORDS | _ID_WORDS | _SERIAL_WORDS
-        )
+        subject = bool(rest := parts - _ID_WORDS - _SERIAL_WORDS) and rest <= _SUBJECT_WORDS
         named = subject or (_ends_in(column.name, _ID_WORDS) and not parts & _TIME_WORDS)
         if column.kind == "category" and not named:
-            labels = column.values.cat.categories[:200]
-            named = (
-                len(labels) >= 30 and labels.str.replace(r"\d+$", "#", regex=True).nunique() == 1
-            )
+            named = len(column.values.cat.categories) >= 30 and _is_numbered(column)
         if not named or (column.kind != "category" and not is_whole(column.values)):
             continue
         distinct, rows = column.values.nunique(), column.values.count()

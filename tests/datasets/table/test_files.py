@@ -211,7 +211,7 @@ def test_subtotals_are_left_out_and_reported(label, column, houses, save):
     assert "3 lines skipped as a total" in table.describe()
 
 
-@pytest.mark.parametrize("label", ["Average", "Total", "Total loss", "Mean Street"])
+@pytest.mark.parametrize("label", ["Average", "Total", "Total loss", "Mean Street", "flat Total"])
 def test_a_label_that_sounds_like_a_total_is_data(label, houses, save):
     for rows in ([59], [4, 20, 59]):
         houses.loc[rows, "style"] = label

@@ -272,3 +272,10 @@ def test_groups_and_weights_are_no_features(frame, rng):
     assert len(set(table.groups)) == 4 and "2 rows with no w" in table.describe()
     with pytest.raises(ValueError, match="negative"):
         load(frame.assign(w=frame.x), weight="w")
+
+
+def test_numbers_that_could_be_serial_dates_are_pointed_out(frame, rng):
+    assert (
+        "spreadsheet's dates" in load(frame.assign(sold=rng.integers(43000, 44000, N))).describe()
+    )
+    assert "spreadsheet's dates" not in load(frame.assign(pay=rng.integers(0, 44000, N))).describe()
