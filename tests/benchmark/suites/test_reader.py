@@ -94,6 +94,9 @@ def test_the_manuals_suite_is_valid(read):
     suite = read(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     cells = make_plan(suite).manifest.cells
     assert [cell.trials for cell in cells if cell.method == "forest"] == [20, 5]
+    (study,) = read(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[1]).studies
+    assert study.task.load(1000).train.x.shape == (3000, 16)
+    assert [entry.label for entry in study.models] == ["trees", "deep"]
 
 
 def test_a_suite_finds_its_table_and_plugin_and_retrains_when_a_cell_is_edited(
