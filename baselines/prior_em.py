@@ -1,0 +1,73 @@
+"""Re-estimate the class priors on unlabelled target rows (Saerens et al. 2002).
+
+Train ERM. Then alternate between multiplying its probabilities by (target prior / training prior),
+and setting the target prior to their mean over the target rows. This assumes that only the priors
+shift, and that the probabilities are calibrated.
+
+As in the code of Alexandari et al. (2020), the training prior is the model's mean probability, and
+there are at most 100 rounds. We add one row at the training prior, so that no class dies out.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covshift.methods import Fit, Method, Model, Population, Predictor, Sample, predict_all
+
+ROUNDS = 100
+SETTLED = 1e-6
+
+
+class PriorEM(Method):
+    """ERM's probabilities, adjusted to the class frequencies of the target rows."""
+
+    name = "prior-em"
+    label = "Prior EM"
+    needs_target = True
+
+    def fit(self, population: Population) -> list[Fit]:
+        fits = super().fit(population)
+        return [
+            _adjusted(fit, population.samples[index // population.trials])
+            for index, fit in enumerate(fits)
+        ]
+
+    def skip_reason(
+        self, model: Model, n_classes: int, n_envs: int, image: bool = False
+    ) -> str | None:
+        return None if n_classes else "re-estimates class priors, and the target is a number"
+
+
+def _adjusted(fit: Fit, sample: Sample) -> Fit:
+    assert sample.x_target is not None
+    prior = sample.share @ predict_all([fit], sample.x)[0]
+    ratio = prior_ratio(predict_all([fit], sample.x_target)[0], prior)
+    history = [(step, Reweighed(predict, ratio)) for step, predict in fit.history]
+    return replace(fit, predict=Reweighed(fit.predict, ratio), history=history)
+
+
+def prior_ratio(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Each class's target prior over its training `prior`, from the target rows' probabilities."""
+    prior, ratio = prior.clip(1e-12), np.ones(len(prior))
+    for _ in range(ROUNDS):
+        counts = _times(probabilities, ratio).sum(0) + prior
+        previous, ratio = ratio, counts / counts.sum() / prior
+        if np.abs((ratio - previous) * prior).max() < SETTLED:
+            break
+    return ratio
+
+
+def _times(probabilities: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+    odds = probabilities * ratio
+    return odds / odds.sum(1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Reweighed:
+    """A classifier under other class priors."""
+
+    predict: Predictor
+    ratio: np.ndarray  # [class]
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return _times(self.predict(x), self.ratio)
