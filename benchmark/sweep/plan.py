@@ -128,7 +128,7 @@ class _Pair:
     @property
     def hold_out_envs(self) -> bool:
         """Only where there are trials to choose among."""
-        searched = bool(self.space) and self.method.standing != "oracle"
+        searched = bool(self.space) and self.study.trials > 1 and self.method.standing != "oracle"
         return self.study.hold_out_envs and self.study.task.n_train_envs > 1 and searched
 
     @cached_property
