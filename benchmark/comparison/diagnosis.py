@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,8 @@ def diagnose(folds: Folds, predicted: OutOfFold) -> pd.DataFrame:
     )
     histograms, envs = Histograms(data.features), len(predicted.tests)
 
-    rows, risen = {}, {}
+    rows: dict[str, dict[str, Any]] = {}
+    risen = {}
     for task, validation in zip(folds.tasks, predicted.validations, strict=True):
         trained = np.flatnonzero(data.env.isin(task.train_envs))
         before = histograms.count(_one_per_block(trained, data))

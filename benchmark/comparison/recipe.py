@@ -120,7 +120,7 @@ def _stored(spec: Any) -> str | dict[str, Any]:
     """A spec as JSON. An object becomes its class and its arguments, if those bring it back."""
     if isinstance(spec, str):
         return spec
-    kind = spec if hasattr(spec, "__qualname__") else type(spec)
+    kind: Any = spec if hasattr(spec, "__qualname__") else type(spec)
     arguments = {} if spec is kind else spec.get_params(deep=False)
     module = sys.modules.get(kind.__module__)
     if kind.__module__ == "__main__" or getattr(module, kind.__name__, None) is not kind:

@@ -59,7 +59,7 @@ def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFram
         caption += f" Environments under {MIN_ROWS} rows, or without a score, are not counted."
     names = [one.candidate for one in verdict.ranking]
     names += [one for one in experiment.candidates if one not in names]
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             candidate.name,
             TableCell.number(row["mean"], decimals, error=row["mean_se"]),
