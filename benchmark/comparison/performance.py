@@ -120,17 +120,21 @@ class Performance:
     def range(self) -> tuple[float, float]:
         """A prediction interval for the score in one more environment like those tested.
 
-        It is symmetric on the log scale of the distance from a perfect score. A single environment
-        shows nothing of how environments differ, so its range is that of its rows alone.
+        Distances from a perfect score are taken as log-normal. A single environment shows nothing
+        of how environments differ, so its range is that of its rows alone.
         """
         count, perfect = len(self.by_env), float(METRICS[self.metric].higher_is_better)
-        spread = np.fmax(self.std, self.mean_error * np.sqrt(count)) * np.sqrt(1 + 1 / count)
-        reach = stats.t.ppf((1 + COVERAGE) / 2, count - 1 or BATCHES - 1) * spread
         distance = abs(self.mean - perfect)
-        factor = np.exp(reach / distance) if distance else 1.0
-        if perfect:
-            return max(0.0, float(1 - distance * factor)), float(1 - distance / factor)
-        return float(distance / factor), float(distance * factor)
+        if not distance:
+            return self.mean, self.mean
+        # An environment without a single error has no logarithm.
+        logs = np.log(np.maximum(np.abs(self.by_env - perfect), distance / 20))
+        from_rows = self.mean_error * np.sqrt(count) / distance
+        spread = max(logs.std(ddof=1) if count > 1 else 0, from_rows) * np.sqrt(1 + 1 / count)
+        reach = stats.t.ppf((1 + COVERAGE) / 2, count - 1 or BATCHES - 1) * spread
+        near = min(distance, float(np.exp(logs.mean() - reach)))
+        far = max(distance, float(np.exp(logs.mean() + reach)))
+        return (max(0.0, 1 - far), 1 - near) if perfect else (near, far)
 
 
 def jackknife_variance(replicates: np.ndarray) -> np.ndarray:

@@ -44,8 +44,12 @@ class Verdict:
 
     @property
     def beats_erm(self) -> bool:
-        """Whether the chosen method is clearly better than ERM with its best model."""
-        return self.chosen.method != BASELINE and self._gain(self.chosen, self.erm).clear
+        """Whether the chosen method is clearly better than ERM with its best model.
+
+        A constant is no winner: if it comes first, nothing was learned.
+        """
+        is_rival = self.chosen.method not in (BASELINE, CONSTANT)
+        return is_rival and self._gain(self.chosen, self.erm).clear
 
     @property
     def too_little_evidence(self) -> bool:
@@ -69,7 +73,7 @@ class Verdict:
         return gain_over(one, other, self.aim, rivals=len(self.ranking) - 1)
 
     def _figure(self, value: float) -> str:
-        return figure(value, decimals_for([self.chosen.mean]))
+        return figure(value, decimals_for([self.best.mean]))
 
     def _advice(self) -> str:
         label = METRICS[self.best.metric].label
@@ -100,10 +104,10 @@ class Verdict:
             lead = self.leads[chosen]
             behind = f"It is behind {self.best.name} by {self._amount(lead, chosen)}"
             return f"{behind}, {self._noise(lead)}."
-        if chosen.method == BASELINE:
+        if chosen.method in (BASELINE, CONSTANT):
             if self.too_little_evidence:
-                return "There is too little evidence to tell whether another method beats ERM."
-            return "Nothing beats ERM here."
+                return "There is too little evidence to tell whether anything beats ERM."
+            return "Nothing beats ERM here." if chosen.method == BASELINE else ""
         gain = self._gain(chosen, erm)
         ahead = int((chosen.sign * (erm.by_env - chosen.by_env) > 0).sum())
         lead_over_erm = (
@@ -146,7 +150,8 @@ class Verdict:
     def _caution(self) -> str:
         chosen = self.chosen
         if chosen.method == CONSTANT:
-            return "There is no winner: no model did better than one that ignores the features."
+            unlearned = "There is no winner: no model did better than one that ignores the features."
+            return unlearned if chosen is self.best else ""
         constants = (one for one in self.ranking if one.method == CONSTANT)
         if any(not self._gain(chosen, constant).clear for constant in constants):
             return "Take care: it is not clearly better than a constant that ignores the features."
