@@ -54,13 +54,15 @@ class Verdict:
     @property
     def too_little_evidence(self) -> bool:
         """Whether no rival clearly beats ERM, although the rows leave room for one that does."""
-        if self.beats_erm:
+        if self.beats_erm or (self.best is not self.erm and self.leads[self.erm].clear):
             return False
         if self.best.independent_rows < FEW_ROWS:
             return True
-        gains = [self._gain(one, self.erm) for one in self.ranking if one.method != BASELINE]
+        # To rule out every rival needs no allowance for their number.
+        rivals = (one for one in self.ranking if one.method not in (BASELINE, CONSTANT))
+        gains = [gain_over(one, self.erm, self.aim, rivals=1) for one in rivals]
         worth = WORTH_KNOWING * abs(self.erm.loss(self.aim))
-        return any(not gain.clear and gain.value + gain.margin > worth for gain in gains)
+        return any(gain.value + gain.margin > worth for gain in gains)
 
     def __repr__(self) -> str:
         return " ".join(self.paragraphs())
@@ -82,7 +84,7 @@ class Verdict:
             measure = f"worst-case {label}, allowing for each environment's size"
         if self.chosen is self.best:
             return f"Use {self.best.name}. It has the best {measure}."
-        return f"Use {self.chosen.name}, as --use asks. The best {measure} is {self.best.name}'s."
+        return f"Use {self.chosen.name}, as --use asks."
 
     def _expectation(self) -> str:
         chosen, label = self.chosen, METRICS[self.best.metric].label
@@ -100,7 +102,7 @@ class Verdict:
 
     def _against_erm(self) -> str:
         chosen, erm = self.chosen, self.erm
-        if chosen is not self.best and not self.beats_erm:
+        if chosen is not self.best:
             lead = self.leads[chosen]
             behind = f"It is behind {self.best.name} by {self._amount(lead, chosen)}"
             return f"{behind}, {self._noise(lead)}."
@@ -153,7 +155,8 @@ class Verdict:
             unlearned = "There is no winner: no model did better than one that ignores the features."
             return unlearned if chosen is self.best else ""
         constants = (one for one in self.ranking if one.method == CONSTANT)
-        if any(not self._gain(chosen, constant).clear for constant in constants):
+        gains = (self._gain(chosen, constant) for constant in constants)
+        if any(gain.testable and not gain.clear for gain in gains):
             return "Take care: it is not clearly better than a constant that ignores the features."
         if self.beats_erm and chosen.candidate.role == "control":
             return f"The gain comes from the model: {chosen.method} does nothing about the shift."

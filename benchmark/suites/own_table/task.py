@@ -7,6 +7,7 @@ import pandas as pd
 
 from covshift.benchmark.suites.own_table.rows import TableRows
 from covshift.common.seeds import stream
+from covshift.datasets.blocks import set_aside
 from covshift.datasets.tabular import VALIDATION_EVERY, Labelled, TabularTask
 
 
@@ -20,11 +21,22 @@ class TableTask(TabularTask):
         return self.data
 
     def hold_out(self, training: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        data, rng = self.data, stream(seed, "validation")
+        if self.ordered and data.env[training].isin(self.train_envs).all():
+            return self._hold_out_latest(training, rng)
+        fitted, held_out = super().hold_out(training, seed)
+        if data.blocks is None or not np.isin(data.blocks[held_out], data.blocks[fitted]).any():
+            return fitted, held_out
+        # Each environment is a single block, so whole environments must be held out.
+        rows = rng.permutation(training)
+        whole = set_aside(data.blocks[rows], np.zeros(len(rows)), 1 / VALIDATION_EVERY, rng)
+        return rows[~whole], rows[whole]
+
+    def _hold_out_latest(
+        self, training: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Periods are validated on their latest rows, as the model will be used on later ones."""
         data = self.data
-        if not self.ordered or not np.isin(data.env[training], self.train_envs).all():
-            return super().hold_out(training, seed)
-        rng = stream(seed, "validation")
         rows = rng.permutation(training)  # so that the seed decides among rows of the same time
         time = np.zeros(len(rows)) if data.time is None else data.time[rows]
         rows = rows[np.lexsort((time, data.env.codes[rows]))]

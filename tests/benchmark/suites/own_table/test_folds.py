@@ -154,6 +154,13 @@ def test_copies_and_subjects_stay_on_one_side_of_every_split(kind, spanning, env
         assert len(train) > len(validation) > 0 < len(test)
 
 
+def test_a_group_that_is_a_whole_environment_is_validated_on_whole():
+    data = frame([40] * 5)
+    for task in tasks_of(data, group="site"):
+        train, validation, _ = (set(rows["site"]) for rows in sides_of(task, data))
+        assert (len(train), len(validation - train)) == (3, 1)
+
+
 def test_row_numbers_lead_back_to_the_table():
     data = frame([400, 300, 200])
     for task in tasks_of(data, max_rows=500):
