@@ -44,7 +44,7 @@ TERMS = {
 
 
 def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFrame) -> ReportTable:
-    label, decimals = METRICS[experiment.metric].label, decimals_for(summary["mean"])
+    label, decimals = METRICS[experiment.metric].label, decimals_for([verdict.best.mean])
     others = list(verdict.best.other_metrics)
     worst = {"Worst": "worst"}
     caption = (
@@ -59,7 +59,7 @@ def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFram
         caption += f" Environments under {MIN_ROWS} rows, or without a score, are not counted."
     names = [one.candidate for one in verdict.ranking]
     names += [one for one in experiment.candidates if one not in names]
-    rows: list[list[Cell | str]] = [
+    rows: list[list[TableCell | str]] = [
         [
             candidate.name,
             TableCell.number(row["mean"], decimals, error=row["mean_se"]),
@@ -83,8 +83,8 @@ def methods_section(experiment: Experiment, verdict: Verdict, summary: pd.DataFr
 
 def environments_section(experiment: Experiment, verdict: Verdict) -> Section:
     scores = np.array([one.scores.mean(axis=0) for one in verdict.ranking])
-    decimals, best = decimals_for(scores[0]), verdict.best
-    rows = [
+    decimals, best = decimals_for([verdict.best.mean]), verdict.best
+    rows: list[list[TableCell | str]] = [
         [env, TableCell.number(size, 0), *(TableCell.number(score, decimals) for score in own)]
         for env, size, own in zip(best.envs, best.rows, scores.T, strict=True)
     ]

@@ -152,7 +152,9 @@ class Verdict:
     def _caution(self) -> str:
         chosen = self.chosen
         if chosen.method == CONSTANT:
-            unlearned = "There is no winner: no model did better than one that ignores the features."
+            unlearned = (
+                "There is no winner: no model did better than one that ignores the features."
+            )
             return unlearned if chosen is self.best else ""
         constants = (one for one in self.ranking if one.method == CONSTANT)
         gains = (self._gain(chosen, constant) for constant in constants)

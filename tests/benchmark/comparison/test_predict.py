@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-LABELS = ["hut", "barn", "villa", "flat", "loft"]
+LABELS = ["Average", "Total", "Sum", "flat", "kg"]
 PLUGIN = """
 import os
 import numpy as np
