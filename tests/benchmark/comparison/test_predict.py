@@ -154,3 +154,11 @@ def test_a_plugin_joins_a_run_predicts_from_anywhere_and_prints_aside(
     status, out, err = command("predict", ".", "../houses.csv")
     assert status == 0 and "fitting" in err and "below Python" in err
     assert np.std(pd.read_csv(io.StringIO(out))["price"] - houses(curve=1)["price"]) < 1.1
+
+
+def test_a_blank_cell_of_a_one_column_file_is_a_row(quick, houses, command, tmp_path):
+    pipeline = quick(houses(n=90), drop="kind", out=tmp_path / "run").pipeline
+    new = pd.DataFrame({"size": [1.0, np.nan, 3.0, np.nan]}, index=[7, 7, 2, 0])
+    new.to_csv(tmp_path / "new.csv", index=False)
+    lines = command("predict", tmp_path / "run", tmp_path / "new.csv")[1].split()[1:]
+    assert len(lines) == 4 and list(map(float, lines)) == pipeline.predict(new).tolist()
