@@ -122,8 +122,8 @@ def _stored(spec: Any) -> str | dict[str, Any]:
         return spec
     kind: Any = spec if hasattr(spec, "__qualname__") else type(spec)
     arguments = {} if spec is kind else spec.get_params(deep=False)
-    module = sys.modules.get(kind.__module__)
-    if kind.__module__ == "__main__" or getattr(module, kind.__name__, None) is not kind:
+    importable = getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
+    if kind.__module__ == "__main__" or not importable:
         return {"unstored": kind.__name__}
     if spec is kind:
         return f"{kind.__module__}:{kind.__name__}"
