@@ -71,6 +71,9 @@ class HRM(Method):
         training = Training(schedule, lambda: network, self.objective, gradients, environments=envs)
         return Linear().train(population, training)
 
+    def effort(self, n_classes: int, image: bool) -> float:
+        return 200 if self.model.linear else 12
+
     def default_schedule(self, population: Population) -> Schedule:
         """The authors' schedule. Fewer `steps` take longer strides, so that gates can close."""
         usual = gated_schedule(population)

@@ -42,6 +42,9 @@ class JTT(Method):
             return ((outputs > 0) != (population.y > 0.5)).squeeze(2)
         return outputs.argmax(2) != population.y.argmax(2)
 
+    def effort(self, n_classes: int, image: bool) -> float:
+        return 2
+
     def space(self, model: Model, n_classes: int) -> dict[str, Distribution]:
         inert = {
             "first_stage": model.linear or "objective" not in model.offers,

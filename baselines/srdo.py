@@ -6,6 +6,7 @@ any use beyond linear and logistic regression, are adaptations. `steps`, if stat
 both trainings.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from covshift.methods import (
     Linear,
     LogUniform,
     Method,
+    Network,
     Population,
     Sample,
     Tuned,
@@ -38,18 +40,37 @@ class SRDO(Method):
         def odds(width: float) -> Tensor:
             return density_ratio(population, (int(width), 5), self.steps)
 
-        return population.each(self.width, odds).minimum(self.cap[..., None])
+        weights = population.each(self.width, odds)
+        for _ in range(20):  # capping lowers the mean, which the other rows must then make up
+            weights = (weights / weights.mean(-1, keepdim=True)).minimum(self.cap[..., None])
+        return weights
+
+    def effort(self, n_classes: int, image: bool) -> float:
+        return 15 if self.model.linear else 3
+
+
+class _Discriminator(MLP):
+    def start(self, population: Population) -> Network:
+        """Glorot's scale, as the authors have it."""
+        layers = []
+        for weight, bias in super().start(population).layers:
+            scale = math.sqrt(6 * weight.shape[3] / sum(weight.shape[2:]))
+            layers.append((scale * weight, scale * bias))
+        # The last five units start on, and unused: else the first steps may kill them all.
+        layers[-2][1].fill_(1)
+        layers[-1][0].zero_()
+        return Network(layers)
 
 
 def density_ratio(
     population: Population, hidden: tuple[int, ...], steps: int | None = None
 ) -> Tensor:
-    """Weights [seed, 1, row] of mean 1, from a discriminator with these hidden layers."""
+    """Each row's odds [seed, 1, row], from a discriminator with these hidden layers."""
     samples = list(map(_real_and_shuffled, population.samples, population.rngs("shuffle")))
     both = replace(population, samples=samples, trials=1, loss=Logistic())
-    model = MLP(width=hidden, decay=1e-4, batch_size=256) if hidden else Linear()
+    model = _Discriminator(width=hidden, decay=1e-4, batch_size=256) if hidden else Linear()
     logits = Method(steps=steps).on(model).train(both).outputs(both.x[..., : population.n_rows])
-    return logits.squeeze(2).softmax(-1) * population.n_rows
+    return logits.squeeze(2).clamp(-30, 30).exp()
 
 
 def _real_and_shuffled(sample: Sample, rng: np.random.Generator) -> Sample:

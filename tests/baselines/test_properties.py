@@ -197,6 +197,12 @@ def test_srdo_finds_the_gaussian_density_ratio():
     torch.testing.assert_close(srdo.density_ratio(population, ()), torch.ones(1, 1, 4000))
 
 
+def test_srdos_discriminator_learns_from_every_start():
+    sample = correlated(300, 0.9)
+    population = Population([sample] * 20, range(1000, 1020), 1, loss_for(0))
+    assert srdo.density_ratio(population, (100, 5), steps=60).log().std(-1).min() > 0.1
+
+
 def test_linear_dro_is_ridge_at_its_own_optimal_value():
     cost, x, y = 1.5, TOY.inputs.astype(float), TOY.targets[0]
     beta = fit("dro", cost=cost).predict.weights[0][0] * TOY.x_scale / TOY.y_scale
