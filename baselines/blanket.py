@@ -1,5 +1,5 @@
 """Registers `blanket`, which lives in `covshift.methods.blanket`."""
 
-from covshift.methods.blanket import Blanket
+from covshift.methods.blanket.method import Blanket
 
 __all__ = ["Blanket"]

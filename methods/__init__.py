@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from covshift.methods.blanket import Blanket
+    from covshift.methods.blanket.method import Blanket
     from covshift.methods.contract import Method
     from covshift.methods.engine.batches import Batch
     from covshift.methods.engine.environments import Redrawn, from_labels, kmeans
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from covshift.methods.rsw import RSW
     from covshift.methods.sample import Sample
     from covshift.methods.space import Choice, Distribution, LogUniform, Tuned, Uniform, tune
+    from covshift.methods.stack.method import Stack
 
 __all__ = [
     "MLP",
@@ -56,6 +57,7 @@ __all__ = [
     "Schedule",
     "ShiftClassifier",
     "ShiftRegressor",
+    "Stack",
     "Step",
     "TorchModel",
     "Trained",
@@ -82,7 +84,7 @@ __all__ = [
 _LIGHTEST_FIRST = (
     *("space", "sample", "fit", "engine.step", "engine.environments", "engine.loop"),
     *("engine.network", "engine.exact", "models.contract", "models.registry", "packing"),
-    *("registry", "rsw", "blanket", "estimators"),
+    *("registry", "rsw", "blanket.method", "stack.method", "estimators"),
 )
 
 

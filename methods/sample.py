@@ -76,10 +76,14 @@ class Sample:
         for rows in self.chunks():
             centred = self.x[rows] - self.x_mean
             variance += self.share[rows] @ np.square(centred, out=centred)
-        scale = _spread(variance, self.x_mean)
-        maybe = np.flatnonzero(_is_indicator(self.x[:32]))
-        scale[maybe[_is_indicator(self.x[:, maybe])]] = 1
-        return scale
+        return np.where(self.indicators, 1.0, _spread(variance, self.x_mean))
+
+    @cached_property
+    def indicators(self) -> np.ndarray:
+        """Mark the columns that hold only 0 and 1."""
+        marks = _is_indicator(self.x[:32])
+        marks[marks] = _is_indicator(self.x[:, marks])
+        return marks
 
     @cached_property
     def y_mean(self) -> float:

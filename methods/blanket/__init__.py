@@ -1,5 +1,1 @@
-"""The `blanket` method: `method` ties it to the engine, and `search` holds the algorithm."""
-
-from covshift.methods.blanket.method import Blanket
-
-__all__ = ["Blanket"]
+"""Blanket: the smallest set of features that predicts as well as any. See docs/blanket.md."""
