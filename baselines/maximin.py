@@ -10,7 +10,7 @@ the target shows no effect, and is left out. Classes are an adaptation, which co
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,11 @@ from covshift.methods import (
     Method,
     Model,
     Population,
-    Predictor,
     Sample,
     fit_population,
     predict_all,
 )
+from covshift.methods.adjusted import Aggregated, as_outputs
 from covshift.methods.fit import probabilities
 
 FEWEST_ROWS = 30
@@ -72,7 +72,7 @@ def groups(sample: Sample, most: int) -> list[Sample]:
 def aggregate(fits: Sequence[Fit], sample: Sample) -> Fit:
     from scipy.optimize import nnls  # SciPy is slow to import
 
-    outputs = np.stack([_outputs(each) for each in predict_all(fits, sample.x)])
+    outputs = np.stack([as_outputs(each) for each in predict_all(fits, sample.x)])
     if any(fit.diverged for fit in fits) or not np.isfinite(outputs).all():
         return replace(fits[0], diverged=True)
     effects = (outputs - (sample.share @ outputs)[:, None]) / sample.y_scale
@@ -87,14 +87,6 @@ def aggregate(fits: Sequence[Fit], sample: Sample) -> Fit:
     return Fit(predict, diagnostics={"groups_used": len(used)}, precision=fits[0].precision)
 
 
-def _outputs(predictions: np.ndarray) -> np.ndarray:
-    """A number, or logits that sum to 0, as [row, output]."""
-    if predictions.ndim == 1:
-        return predictions[:, None]
-    logits = np.log(predictions.clip(1e-6))
-    return logits - logits.mean(1, keepdims=True)
-
-
 def _intercept(outputs: np.ndarray, sample: Sample) -> np.ndarray:
     """What to add to `outputs` so that the mean prediction is the mean target."""
     intercept = -sample.share @ outputs
@@ -107,16 +99,3 @@ def _intercept(outputs: np.ndarray, sample: Sample) -> np.ndarray:
         if np.abs(predicted - prior).max() < 1e-5:
             break
     return intercept
-
-
-@dataclass(frozen=True)
-class Aggregated:
-    """A weighted sum of predictors' outputs, plus an intercept."""
-
-    parts: list[tuple[float, Predictor]]
-    intercept: np.ndarray  # [output]
-    classifies: bool
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        outputs = self.intercept + sum(w * _outputs(predict(x)) for w, predict in self.parts)
-        return probabilities(outputs) if self.classifies else outputs[:, 0]

@@ -8,11 +8,12 @@ As in the code of Alexandari et al. (2020), the training prior is the model's me
 there are at most 100 rounds. We add one row at the training prior, so that no class dies out.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from covshift.methods import Fit, Method, Model, Population, Predictor, Sample, predict_all
+from covshift.methods import Fit, Method, Model, Population, Sample, predict_all
+from covshift.methods.adjusted import Reweighed, under_priors
 
 ROUNDS = 100
 SETTLED = 1e-6
@@ -50,24 +51,8 @@ def prior_ratio(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Each class's target prior over its training `prior`, from the target rows' probabilities."""
     prior, ratio = prior.clip(1e-12), np.ones(len(prior))
     for _ in range(ROUNDS):
-        counts = _times(probabilities, ratio).sum(0) + prior
+        counts = under_priors(probabilities, ratio).sum(0) + prior
         previous, ratio = ratio, counts / counts.sum() / prior
         if np.abs((ratio - previous) * prior).max() < SETTLED:
             break
     return ratio
-
-
-def _times(probabilities: np.ndarray, ratio: np.ndarray) -> np.ndarray:
-    odds = probabilities * ratio
-    return odds / odds.sum(1, keepdims=True)
-
-
-@dataclass(frozen=True)
-class Reweighed:
-    """A classifier under other class priors."""
-
-    predict: Predictor
-    ratio: np.ndarray  # [class]
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return _times(self.predict(x), self.ratio)

@@ -23,7 +23,8 @@ from covshift.common.plugins import is_users_file
 # The parts of covshift whose code is read. The rest is held by golden tests and version numbers.
 FOLLOWED = (
     "covshift.baselines.",
-    *(f"covshift.methods.{name}." for name in ("rsw", "blanket", "stack", "models.trees")),
+    *(f"covshift.methods.{name}." for name in ("rsw", "blanket", "stack", "adjusted")),
+    *(f"covshift.methods.{name}." for name in ("models.trees", "boosted")),
 )
 _WRAPPERS = {
     partial: ("func", "args", "keywords"),

@@ -155,9 +155,18 @@ class _Search:
         return [{name: end} for name, space in self.space.items() for end in space.extremes]
 
     @cached_property
-    def together(self) -> np.ndarray:
+    def fits(self) -> list[Fit]:
         """Each extreme, then the default."""
-        return self.case.predict(*self.extremes, {})
+        return self.case.fit(*self.extremes, {})
+
+    @cached_property
+    def together(self) -> np.ndarray:
+        return predict_all(self.fits, self.case.sample.x)
+
+    def selects_by_score(self, fits: list[Fit]) -> bool:
+        """Whether these fits scored the columns differently. They may still all keep the same."""
+        scored = {repr(fit.diagnostics) for fit in fits if fit.selected is not None}
+        return len(scored) > 1
 
     @cached_property
     def in_full(self) -> np.ndarray:
@@ -168,6 +177,8 @@ class _Search:
 
     def matters(self, name: str) -> None:
         low = 2 * list(self.space).index(name)
+        if self.selects_by_score(self.fits[low : low + 2]):
+            return
         if _same(*self.together[low : low + 2]) and _same(*self.in_full[low : low + 2]):
             raise Broken(f"both of {self.space[name].extremes} give the same fit")
 
@@ -182,6 +193,8 @@ class _Search:
         erm = partial(case.predict, method=case.method.erm())
         short = erm({})[0]
         if not _same(case.alone, short) or (self.space and not _same(self.together, short)):
+            return
+        if self.space and self.selects_by_score(self.fits):
             return
         in_full = {"steps": case.method.steps}
         if _same(case.predict(*(in_full | s for s in [{}, *self.extremes])), erm(in_full)[0]):

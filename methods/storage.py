@@ -10,10 +10,10 @@ from covshift.methods.fit import Predictor
 
 # The only classes that stored data can name, by module. None of these modules imports torch.
 STORED = {
-    "fit": ("Always", "OnColumns", "Layers", "Reweighed", "Aggregated"),
+    "fit": ("Always", "OnColumns", "Layers"),
+    "adjusted": ("Reweighed", "Aggregated"),
     "boosted": ("BoostedTrees", "Categories"),
     "stack.predictors": ("Mixture", "Squashed", "Binned", "OnFeatures", "FromRoot", "Forest"),
-    "blanket.predictors": ("Blend", "Committee", "Median", "SmallNetwork"),
 }
 _HOME = {name: f"covshift.methods.{module}" for module, names in STORED.items() for name in names}
 
