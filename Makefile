@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := baselines benchmark common datasets methods
-SUITES := quick table1 table2 figure1 figure2 figure3 extended mlp schedule real-target
+SUITES := quick table1 table2 figure1 figure2 figure3 simulations extended mlp schedule real-target
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: help install test lint bench leaderboard real $(SUITES)
@@ -16,6 +16,7 @@ help:
 	@echo "  figure1      the paper's Figure 1: King County and Adult"
 	@echo "  figure2      the paper's Figure 2: RSW against its number of weightings"
 	@echo "  figure3      the paper's Figure 3: coloured MNIST"
+	@echo "  simulations  the paper's simulations with the methods that Table 1 lacks"
 	@echo "  extended     tasks on which predicting the mean does not win"
 	@echo "  mlp          the simulations with a network for every method"
 	@echo "  schedule     RSW against the length of its training"

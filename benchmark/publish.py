@@ -23,7 +23,17 @@ from covshift.benchmark.sweep.runner import (
 
 log = logging.getLogger(__name__)
 
-PUBLISHED = ("table1", "table2", "figure1", "figure2", "figure3", "extended", "mlp", "schedule")
+PUBLISHED = (
+    "table1",
+    "table2",
+    "figure1",
+    "figure2",
+    "figure3",
+    "simulations",
+    "extended",
+    "mlp",
+    "schedule",
+)
 
 
 def update(

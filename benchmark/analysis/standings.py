@@ -64,8 +64,8 @@ class Track:
     def verdicts(self, reference: Reference) -> dict[Summary, str]:
         return {
             summary: test.verdict
-            for results, summaries in self._suites.items()
-            for summary, test in against(results.run.manifest, summaries, reference).items()
+            for results in self._suites
+            for summary, test in against(results.run.manifest, results.summaries, reference).items()
         }
 
     def votes(self, method: str, verdicts: Mapping[Summary, str]) -> list[float]:
@@ -83,8 +83,8 @@ class Track:
 def tracks(suites: Iterable[Results]) -> dict[str, Track]:
     """A track for each model class, the image network being a class of its own.
 
-    A task counts once, from the first suite that ranks it. Suites that vary the settings of one
-    method are left out.
+    A method counts once on a task, from the first suite that ranks it there. Suites that vary the
+    settings of one method are left out.
     """
     found: dict[str, dict[Results, list[Summary]]] = {}
     seen = set()
@@ -96,8 +96,9 @@ def tracks(suites: Iterable[Results]) -> dict[str, Track]:
         for (task, model), summaries in grouped(
             contenders, lambda one: (one.task, one.model)
         ).items():
-            if (task, model) not in seen and any(summary.ranked for summary in summaries):
-                seen.add((task, model))
+            new = [one for one in summaries if (task, model, one.method) not in seen]
+            if any(summary.ranked for summary in new):
+                seen.update((task, model, one.method) for one in new)
                 name = f"{model} on images" if manifest.tasks[task].image else model
-                found.setdefault(name, {}).setdefault(results, []).extend(summaries)
+                found.setdefault(name, {}).setdefault(results, []).extend(new)
     return {name: Track(found[name]) for name in sorted(found)}

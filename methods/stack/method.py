@@ -1,4 +1,4 @@
-"""Stack: train unlike models, and weight them by how they fare in environments that they never saw."""
+"""Stack: unlike models, weighted by how they fare in environments that they never saw."""
 
 from typing import ClassVar
 

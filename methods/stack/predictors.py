@@ -47,7 +47,7 @@ class Squashed:
 
 @dataclass(frozen=True)
 class Binned:
-    """Each column, and a ramp from 0 to 1 across each of its quantile bins (Gorishniy et al. 2022)."""
+    """Each column, and a ramp from 0 to 1 across each quantile bin (Gorishniy et al. 2022)."""
 
     squashed: Squashed
     columns: np.ndarray  # [bin]
