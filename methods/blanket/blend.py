@@ -1,31 +1,17 @@
 """Mix in the engine's wide MLP, for outcomes that suit it better than the search's networks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from covshift.methods.blanket.network import Floats, Indices, Mask
-from covshift.methods.fit import Fit, Predictor, predict_all
+from covshift.methods.fit import OnColumns, Predictor
 from covshift.methods.packing import Member, fit_population
 from covshift.methods.sample import Sample
+from covshift.methods.stack.predictors import Mixture
 
 FOLDS = 4
 MIN_ROWS = 40
 PRIOR_SHARE, PRIOR_SPREAD = 0.5, 0.25  # where the rows cannot tell, an even mix is safest
 MIN_SHARE = 0.3  # a smaller one gains little, and the MLP extrapolates worse
-
-
-@dataclass(frozen=True)
-class Blend:
-    committee: Predictor
-    wide: Sequence[Fit]  # one a fold, on the selected columns
-    selected: Mask
-    share: float  # of the wide networks
-
-    def __call__(self, x: np.ndarray) -> Floats:
-        wide = predict_all(self.wide, x[:, self.selected]).mean(axis=0)
-        return (1 - self.share) * self.committee(x) + self.share * wide
 
 
 def blended(
@@ -48,7 +34,10 @@ def blended(
         rival[fold::FOLDS] = fit.predict(x[rows[fold::FOLDS]])
     y = np.eye(sample.n_classes)[sample.y[rows]] if sample.n_classes else sample.y[rows]
     share = best_share(y - held_out, rival - held_out, sample.share[rows])
-    return Blend(committee, wide, selected, share) if share >= MIN_SHARE else committee
+    if share < MIN_SHARE:
+        return committee
+    parts = [committee, *(OnColumns(fit.predict, selected) for fit in wide)]
+    return Mixture(parts, np.array([1 - share, *[share / FOLDS] * FOLDS]), 1.0)
 
 
 def best_share(error: Floats, change: Floats, weight: Floats) -> float:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from covshift.methods.blanket.growth import FIRST_UNITS, Grower
-from covshift.methods.blanket.network import Floats, Network, with_constant
+from covshift.methods.blanket.network import Floats, SmallNetwork, with_constant
 from covshift.methods.blanket.problem import Problem
-from covshift.methods.blanket.training import Trained, train
+from covshift.methods.blanket.training import Candidate, train
 from covshift.methods.fit import probabilities
 from covshift.methods.sample import Sample
 
@@ -29,13 +29,13 @@ class Median:
     Their large weights cancel on rows like the training rows, so one wild cell would blow them up.
     """
 
-    networks: list[Network]
+    networks: list[SmallNetwork]
     low: Floats  # [columns, 1]
     high: Floats
     trend: Floats  # [columns]
 
     @classmethod
-    def of(cls, networks: list[Network], best: Network, problem: Problem) -> "Median":
+    def of(cls, networks: list[SmallNetwork], best: SmallNetwork, problem: Problem) -> "Median":
         low, high = problem.x.min(axis=1, keepdims=True), problem.x.max(axis=1, keepdims=True)
         used, trend = problem.x[best.columns], np.zeros(len(problem.x))
         weighted = used * problem.weight / problem.rows
@@ -72,7 +72,7 @@ class Committee:
 
 
 def refit_committee(
-    sample: Sample, problems: list[Problem], found: list[Trained], rng: np.random.Generator
+    sample: Sample, problems: list[Problem], found: list[Candidate], rng: np.random.Generator
 ) -> tuple[Committee, Floats]:
     """The committee, and a prediction for each of the problems' rows from a refit without it."""
     refits = [_refit(best, problem, rng) for best, problem in zip(found, problems, strict=True)]
@@ -81,7 +81,7 @@ def refit_committee(
     return committee, committee.predictions(np.column_stack([held for _, held in refits]))
 
 
-def _refit(best: Trained, problem: Problem, rng: np.random.Generator) -> tuple[Output, Floats]:
+def _refit(best: Candidate, problem: Problem, rng: np.random.Generator) -> tuple[Output, Floats]:
     """The median of networks that tie on the training rows, and held-out outputs.
 
     The search has bent `best` to its rows, so its own leave-one-out outputs flatter it. Each refit

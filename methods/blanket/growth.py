@@ -5,10 +5,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from covshift.methods.blanket.network import Floats, Indices, Mask, Network
+from covshift.methods.blanket.network import Floats, Indices, Mask, SmallNetwork
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.screening import entanglement, per_feature, promise
-from covshift.methods.blanket.training import Trained, train
+from covshift.methods.blanket.training import Candidate, train
 
 WIDE, NARROW, TANGLED = 24, 6, 4  # hidden columns at the start
 FIRST_UNITS = 8
@@ -26,10 +26,10 @@ class Grower:
     features: Indices
     rng: np.random.Generator
 
-    def start(self) -> Trained:
+    def start(self) -> Candidate:
         """The best of a linear model and a few random networks on differently screened inputs."""
         problem = self.problem
-        line = self.adopt(Network.empty())
+        line = self.adopt(SmallNetwork.empty())
         promising = promise(problem, line.network)
         masked = entanglement(problem, problem.columns_of(self.features), TANGLED)
         tangled = self._top(masked, TANGLED)
@@ -43,16 +43,18 @@ class Grower:
 
     def afresh(
         self, hidden: Indices, saturating: float, units: int = FIRST_UNITS, steps: int = 40
-    ) -> Trained:
+    ) -> Candidate:
         """A random network on these hidden features, with this share of saturating units."""
-        return self._attempt(Network.empty(), hidden, np.arange(units) < saturating * units, steps)
+        return self._attempt(
+            SmallNetwork.empty(), hidden, np.arange(units) < saturating * units, steps
+        )
 
-    def adopt(self, network: Network) -> Trained:
+    def adopt(self, network: SmallNetwork) -> Candidate:
         """Go on with a network that was trained on other rows, features or targets."""
         hidden = np.intersect1d(self.problem.features_of(network.hidden), self.features)
         return self._attempt(network, hidden, np.zeros(0, bool))
 
-    def improve(self, best: Trained, rounds: int, patience: int) -> Trained:
+    def improve(self, best: Candidate, rounds: int, patience: int) -> Candidate:
         """Add units, on fewer and on more inputs by turns, until `patience` rounds stall."""
         problem, stalled = self.problem, 0
         for turn in range(rounds):
@@ -74,7 +76,9 @@ class Grower:
                 break
         return best
 
-    def _attempt(self, network: Network, hidden: Indices, kinds: Mask, steps: int = 40) -> Trained:
+    def _attempt(
+        self, network: SmallNetwork, hidden: Indices, kinds: Mask, steps: int = 40
+    ) -> Candidate:
         problem = self.problem
         network = network.rewired(problem.columns_of(self.features), problem.columns_of(hidden))
         room = MAX_INNER_WEIGHTS // len(network.hidden) - network.units if len(hidden) else 0

@@ -13,7 +13,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Network:
+class SmallNetwork:
     """output = coef . x[linear] + heads . activation(inner' x[hidden]).
 
     Inputs are [columns, rows] and column 0 is the constant 1, which both parts always hold.
@@ -25,7 +25,7 @@ class Network:
     weights: Floats  # coef [linear], heads [units] and inner [hidden, units], end to end
 
     @classmethod
-    def empty(cls) -> Network:
+    def empty(cls) -> SmallNetwork:
         """The model that answers 0."""
         constant = np.zeros(1, np.intp)
         return cls(constant, constant, np.zeros(0, bool), np.zeros(1))
@@ -77,14 +77,14 @@ class Network:
         out[self.hidden] = ((inner * heads) @ self.activations(x)[1]).var(axis=1)
         return out
 
-    def rewired(self, linear: Indices, hidden: Indices) -> Network:
+    def rewired(self, linear: Indices, hidden: Indices) -> SmallNetwork:
         """This network on other columns; a new column starts with no effect."""
         linear, hidden = np.union1d(0, linear), np.union1d(0, hidden)
         coef, heads, inner = self.split(self.weights)
         weights = (_moved(coef, self.linear, linear), heads, _moved(inner, self.hidden, hidden))
-        return Network(linear, hidden, self.saturates, np.concatenate(weights, axis=None))
+        return SmallNetwork(linear, hidden, self.saturates, np.concatenate(weights, axis=None))
 
-    def grown(self, saturates: Mask, rng: np.random.Generator) -> Network:
+    def grown(self, saturates: Mask, rng: np.random.Generator) -> SmallNetwork:
         """This network with further random units, which barely change its output."""
         coef, heads, inner = self.split(self.weights)
         new = rng.normal(size=(len(self.hidden), len(saturates))) / np.sqrt(len(self.hidden))
@@ -96,7 +96,7 @@ class Network:
             np.hstack([inner, new]),
         )
         kinds = np.concatenate([self.saturates, saturates])
-        return Network(self.linear, self.hidden, kinds, np.concatenate(weights, axis=None))
+        return SmallNetwork(self.linear, self.hidden, kinds, np.concatenate(weights, axis=None))
 
 
 def with_constant(x: np.ndarray) -> Floats:

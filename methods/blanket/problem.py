@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covshift.methods.blanket.network import Floats, Indices, Network
+from covshift.methods.blanket.network import Floats, Indices, SmallNetwork
 
 # Errors under a thousandth of the target's spread count as none, so exact fits tie.
 MIN_NOISE = 1e-6
@@ -42,7 +42,7 @@ class Problem:
     def on(self, rows: Indices) -> Problem:
         return replace(self, x=self.x.take(rows, axis=1), y=self.y[rows], weight=self.weight[rows])
 
-    def imitating(self, teacher: Network) -> Problem:
+    def imitating(self, teacher: SmallNetwork) -> Problem:
         """The same rows, with the teacher's output as the target."""
         return replace(self, y=teacher(self.x), binary=False)
 

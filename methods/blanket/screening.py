@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from covshift.methods.blanket.network import Floats, Indices, Network
+from covshift.methods.blanket.network import Floats, Indices, SmallNetwork
 from covshift.methods.blanket.problem import Problem
 
 
@@ -31,7 +31,7 @@ def association(problem: Problem) -> Floats:
     return np.minimum(np.bincount(problem.feature, correlation**2), 1)
 
 
-def promise(problem: Problem, network: Network) -> Floats:
+def promise(problem: Problem, network: SmallNetwork) -> Floats:
     """Signs that a feature has a non-linear effect that the network lacks.
 
     The largest correlation of the residual with the feature's cube or its product with any column,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covshift.methods.blanket.network import Floats, Indices, Mask, Network
+from covshift.methods.blanket.network import Floats, Indices, Mask, SmallNetwork
 from covshift.methods.blanket.problem import Problem
 
 WARM_STEPS = 6  # new units and columns get these steps to become useful before they are judged
@@ -23,8 +23,8 @@ MIN_FREEDOM = 0.03  # effective parameters under which a group is removed
 
 
 @dataclass(frozen=True)
-class Trained:
-    network: Network
+class Candidate:
+    network: SmallNetwork
     loss: float  # approximate leave-one-out negative log-likelihood, summed over rows
     covariance: Floats  # of the weights, by Laplace's approximation
     left_out: Floats  # [rows] the output for each row, had it been left out
@@ -38,7 +38,9 @@ class Trained:
         return self.loss + self.selection_bias * choices
 
 
-def train(network: Network, problem: Problem, steps: int = 40, sparse: bool = False) -> Trained:
+def train(
+    network: SmallNetwork, problem: Problem, steps: int = 40, sparse: bool = False
+) -> Candidate:
     """Alternate damped Gauss-Newton steps with updates of the priors and the noise.
 
     `sparse` favours few units with few inputs each: worse for searching, better for extrapolating.
@@ -83,7 +85,7 @@ def train(network: Network, problem: Problem, steps: int = 40, sparse: bool = Fa
     return _assessed(network, problem, output, precision * noise, noise)
 
 
-def _linearised(network: Network, problem: Problem, output: Floats) -> tuple[Floats, Floats]:
+def _linearised(network: SmallNetwork, problem: Problem, output: Floats) -> tuple[Floats, Floats]:
     """The least-squares problem that stands in for the loss near the present weights."""
     scale, residual = problem.working(output)
     jacobian = network.jacobian(problem.x)
@@ -100,7 +102,7 @@ def _inverse_root(gram: Floats, ridge: Floats) -> Floats:
     return lapack.dtrtri(factor, lower=True)[0]
 
 
-def _first_precision(network: Network) -> Floats:
+def _first_precision(network: SmallNetwork) -> Floats:
     """Unit-scale priors, widened where earlier training has made weights large."""
     precision = np.ones_like(network.weights)
     inner = network.split(precision)[2]
@@ -109,7 +111,7 @@ def _first_precision(network: Network) -> Floats:
 
 
 def _relevance(
-    network: Network, feature: Indices, precision: Floats, freedom: Floats, sparse: bool
+    network: SmallNetwork, feature: Indices, precision: Floats, freedom: Floats, sparse: bool
 ) -> tuple[Floats, Mask]:
     """The weights' next precisions, and which weights stay."""
     n = feature.max() + 1
@@ -137,20 +139,22 @@ def _relevance(
     return precision, keep
 
 
-def _pruned(network: Network, keep: Mask) -> Network:
+def _pruned(network: SmallNetwork, keep: Mask) -> SmallNetwork:
     linear, units, inner = network.split(keep)
     hidden = np.union1d(0, network.hidden[inner.any(axis=1)])
-    return Network(network.linear[linear], hidden, network.saturates[units], network.weights[keep])
+    return SmallNetwork(
+        network.linear[linear], hidden, network.saturates[units], network.weights[keep]
+    )
 
 
 def _assessed(
-    network: Network, problem: Problem, output: Floats, ridge: Floats, noise: float
-) -> Trained:
+    network: SmallNetwork, problem: Problem, output: Floats, ridge: Floats, noise: float
+) -> Candidate:
     """Leave each row out by one Newton step, which is exact for a linear regression."""
     scaled, residual = _linearised(network, problem, output)
     root = _inverse_root(scaled @ scaled.T, ridge)
     leverage = np.minimum(((root @ scaled) ** 2).sum(axis=0), 1 - 1e-6)
     left_out = output - leverage / (1 - leverage) * residual / problem.working(output)[0]
-    return Trained(
+    return Candidate(
         network, problem.nats(left_out), noise * root.T @ root, left_out, problem.selection_bias
     )

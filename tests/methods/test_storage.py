@@ -16,7 +16,11 @@ PAIRS = [
 
 @pytest.mark.parametrize(
     ("method", "model", "n_classes"),
-    [*((*pair, n) for pair in PAIRS for n in (0, 3)), ("prior-em", "linear", 2)],
+    [
+        *((*pair, n) for pair in PAIRS for n in (0, 3)),
+        ("prior-em", "linear", 2),
+        ("blanket", "mlp", 0),
+    ],
 )
 def test_a_built_in_predictor_survives_as_plain_data(method, model, n_classes):
     sample = shifted_sample(n_classes)

@@ -7,7 +7,7 @@ import pytest
 
 from covshift.methods import MLP, Member, Method, Sample
 from covshift.methods.blanket.blend import best_share, blended
-from covshift.methods.blanket.network import Network, with_constant
+from covshift.methods.blanket.network import SmallNetwork, with_constant
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.screening import entanglement, promise
 from covshift.methods.blanket.training import WARM_STEPS, train
@@ -18,11 +18,11 @@ def problem_of(x, y, binary=False):
 
 
 def line(columns):
-    return Network.empty().rewired(np.arange(columns + 1), np.zeros(0, int))
+    return SmallNetwork.empty().rewired(np.arange(columns + 1), np.zeros(0, int))
 
 
 def random_network(rng):
-    network = Network.empty().rewired(np.array([1, 3]), np.array([2, 3]))
+    network = SmallNetwork.empty().rewired(np.array([1, 3]), np.array([2, 3]))
     network = network.grown(rng.random(5) < 0.5, rng)
     return replace(network, weights=rng.normal(size=len(network.weights)))
 
@@ -59,7 +59,7 @@ def test_left_out_outputs_match_refits_without_the_row(binary):
 @pytest.mark.parametrize("columns", [[3, 17], [3, 17, 25]])
 def test_screening_finds_a_pure_interaction(columns):
     x = np.random.default_rng(1000).normal(size=(1000, 40))
-    scores = promise(problem_of(x, x[:, columns].prod(axis=1)), Network.empty())
+    scores = promise(problem_of(x, x[:, columns].prod(axis=1)), SmallNetwork.empty())
     assert sorted(np.argsort(-scores[1:])[: len(columns)]) == columns
 
 
