@@ -1,8 +1,7 @@
-"""Lines among a table's rows that are not data: units, remarks, repeated headers and totals."""
+"""Lines among a table's rows that are not data: remarks, repeated headers, units and totals."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -19,44 +18,39 @@ _SUM = r"(?:grand |sub-? ?)?totals?|sum|(?:zwischen)?summe|gesamt(?:ergebnis)?|e
 _SUMMARY = rf"(?i)(?:(.+?) )??(?:({_SUM})|average|mean)(?: (?:for |of )?(.+?))?:?"
 
 
-def remove_clutter(sheet: Sheet, known: Mapping[str, Collection[str]] | None = None) -> None:
+def remove_clutter(sheet: Sheet, known: Mapping[str, Collection[str]]) -> None:
     """Remove the lines that are not data, with a note of each kind, and unnamed empty columns.
 
     For new rows, `known` has the labels of each feature in training, or none if it held numbers.
     """
-    cells = sheet.cells
-    for name, column in cells.items():
+    rows = sheet.cells
+    for name, column in rows.items():
         if column.dtype == "str" and may_hold(column, " \t") and column.min() < "!":
-            cells[name] = column.str.strip().replace("", None)
-    present = cells.notna()
-    unnamed = cells.columns.str.fullmatch(r"column \d+") & (not sheet.format.no_header)
-    cells = cells.loc[:, ~unnamed | present.any()]
-    counts = present.to_numpy().sum(axis=1)
-    labels = {label_key(label) for own in (known or {}).values() for label in own}
+            rows[name] = column.str.strip().replace("", None)
+    present = rows.notna()
+    named = ~rows.columns.str.fullmatch(r"column \d+") | sheet.format.no_header
+    rows, filled = rows.loc[:, named | present.any()], present.to_numpy().sum(axis=1)
+    labels = {label_key(label) for own in known.values() for label in own}
+
+    def skip(lines: list[int], why: str) -> pd.DataFrame:
+        if not lines:
+            return rows
+        starts = dict.fromkeys(rows.loc[line].dropna().iloc[0] for line in lines[:20])
+        sheet.notes.append(f"{counted(len(lines), 'line')} skipped as {why}: {listing(starts, 3)}")
+        return rows.drop(index=lines)
 
     # In a single column, an empty cell is a row, and no remark can be told from a label.
-    wide = cells.shape[1] > 1
-    empty = np.flatnonzero(counts == 0).tolist() if wide else []
-    remarks = _remarks(cells.iloc[:, 0], counts, labels) if wide else []
-    rows = cells.drop(index=[*empty, *remarks]) if empty or remarks else cells
-    found = {
-        "a remark": remarks,
-        "the header again": _repeated_headers(rows),
-        "units": _units(rows, known or {}, labels),
-        "a total": _totals(rows, labels),
-    }
-    skipped = set(empty)
-    for why, lines in found.items():
-        if lines := [line for line in lines if line not in skipped]:
-            starts = dict.fromkeys(cells.loc[line].dropna().iloc[0] for line in lines[:20])
-            count = counted(len(lines), "line")
-            sheet.notes.append(f"{count} skipped as {why}: {listing(starts, 3)}")
-            skipped.update(lines)
-    if empty:
-        sheet.notes.append(f"{counted(len(empty), 'empty row')} skipped")
-    cells = cells.drop(index=list(skipped)).reset_index(drop=True) if skipped else cells
-    mixed = [] if sheet.typed else [name for name in cells if cells[name].dtype == object]
-    sheet.cells = cells.assign(**{name: _one_type(cells[name]) for name in mixed})
+    if rows.shape[1] > 1:
+        rows = skip(_remarks(rows.iloc[:, 0], filled, labels), "a remark")
+        if len(empty := np.flatnonzero(filled == 0)):
+            rows = rows.drop(index=empty)
+            sheet.notes.append(f"{counted(len(empty), 'empty row')} skipped")
+    rows = skip(_repeated_headers(rows), "the header again")
+    rows = skip(_units(rows, known, labels), "units")
+    rows = skip(_totals(rows, labels), "a total")
+    mixed = [] if sheet.typed else [name for name in rows if rows[name].dtype == object]
+    rows = rows.assign(**{name: _one_type(rows[name]) for name in mixed})
+    sheet.cells = rows.reset_index(drop=True)
 
 
 def _one_type(column: pd.Series) -> pd.Series:
@@ -65,17 +59,16 @@ def _one_type(column: pd.Series) -> pd.Series:
     return column.astype("Int64") if whole else column.infer_objects()
 
 
-def _has_words(column: pd.Series) -> bool:
-    """Whether a column may hold a word for a total, each of which has one of these letters."""
-    return may_hold(column, "tmgTMG") if column.dtype == "str" else column.dtype.kind == "O"
+def _is_numeral(cell: object) -> bool:
+    return bool(_NUMERAL.match(str(cell)))
 
 
-def _remarks(first: pd.Series, counts: np.ndarray, labels: set[str]) -> list[int]:
+def _remarks(first: pd.Series, filled: np.ndarray, labels: set[str]) -> list[int]:
     """Cells alone on their line that are marked as remarks, or too wordy to be a name."""
-    remarks, full = [], np.flatnonzero(counts > 1)
-    numbered = len(full) and all(_NUMERAL.match(str(cell)) for cell in first[full[:20]].dropna())
-    for row, text in first[counts == 1].dropna().astype("str").items():
-        if _NUMERAL.match(text) or text.lower() in MISSING_NUMBER or label_key(text) in labels:
+    remarks, full = [], np.flatnonzero(filled > 1)
+    numbered = len(full) and all(map(_is_numeral, first[full[:20]].dropna()))
+    for row, text in first[filled == 1].dropna().astype("str").items():
+        if _is_numeral(text) or text.lower() in MISSING_NUMBER or label_key(text) in labels:
             continue
         length, below = len(text.split()), row > full.max(initial=-1)
         if _REMARK.search(text) or (numbered and length > 2) or (below and length > 3):
@@ -96,15 +89,14 @@ def _units(rows: pd.DataFrame, known: Mapping[str, Collection[str]], labels: set
     """The first row, if it has words above the numbers and shares no label with other rows."""
     if len(rows) < 2:
         return []
-    top = rows.head(20).to_numpy(object, na_value="")
-    words = set()
+    top, words = rows.head(20).to_numpy(object, na_value=""), set()
     for name, column in zip(rows.columns, top.T, strict=True):
         first, *below = map(tidy, column)
         if first.lower() in MISSING_NUMBER:
             continue
-        if _NUMERAL.match(first) or label_key(first) in labels or first in below:
+        if _is_numeral(first) or label_key(first) in labels or first in below:
             return []
-        numerals = [_NUMERAL.match(cell) for cell in below if cell.lower() not in MISSING_NUMBER]
+        numerals = [_is_numeral(cell) for cell in below if cell.lower() not in MISSING_NUMBER]
         holds_numbers = not known[name] if name in known else numerals and all(numerals)
         if holds_numbers:
             words.add(first)
@@ -117,40 +109,37 @@ def _units(rows: pd.DataFrame, known: Mapping[str, Collection[str]], labels: set
 def _totals(rows: pd.DataFrame, labels: set[str]) -> list[int]:
     """Rows such as 'North Total' or 'Average' that sum up others, and are no label of the data."""
     totals = set()
-    for name in filter(lambda name: _has_words(rows[name]), rows.columns):
-        text = rows[name].astype("str")
-        distinct = pd.Index(text.unique()).dropna()
-        words = [
-            w for w in distinct[distinct.str.fullmatch(_SUMMARY)] if label_key(w) not in labels
-        ]
-        if not words:
+    for name, column in rows.items():
+        # Every word for a total has one of these letters, and columns of numbers have none.
+        if column.dtype.kind != "O" or (column.dtype == "str" and not may_hold(column, "tmgTMG")):
             continue
-        # A word that follows itself is an ordinary label.
-        ordinary = text[text == text.shift()].unique()
-        found = text[text.isin(words) & ~text.isin(ordinary)]
-        if len(found):
+        text = column.astype("str")
+        distinct = pd.Index(text.unique()).dropna()
+        words = {
+            w for w in distinct[distinct.str.fullmatch(_SUMMARY)] if label_key(w) not in labels
+        }
+        if words:  # one that follows itself is an ordinary label
+            words -= set(text[text == text.shift()].unique())
+        if words:
+            found = text[text.isin(words)]
             totals.update(_adding_up(rows, found.index))
-            totals.update(_plain_totals(rows.drop(columns=name), found, set(distinct)))
+            totals.update(_named_totals(rows.drop(columns=name), found, distinct))
     return sorted(totals)
 
 
-def _plain_totals(beside: pd.DataFrame, found: pd.Series, groups: set[str]) -> Iterator[int]:
+def _named_totals(beside: pd.DataFrame, found: pd.Series, groups: pd.Index) -> pd.Index:
     """Those of the found rows that can only be totals, whether or not their numbers add up."""
-    lines = beside.loc[found.index].to_numpy(object, na_value="")
-    counts = Counter(found)
-    for row, label, line in zip(found.index, found, lines, strict=True):
-        before, word, after = re.findall(f"{_SUMMARY}$", label)[0]
-        group = before or after
-        in_place = group in groups if group else row in beside.index[1:][-3:]
-        only_numbers = all(_NUMERAL.match(str(cell)) for cell in line if cell != "")
-        explicit = re.match("(?i)grand|sub|zwischen", word)
-        if explicit or (word and in_place and only_numbers and counts[label] == 1):
-            yield row
+    before, word, after = (part for _, part in found.str.extract(f"{_SUMMARY}$").items())
+    group = before.fillna(after)
+    at_the_end = group.isna() & found.index.isin(beside.index[1:][-3:])
+    once = word.notna() & ~found.duplicated(keep=False) & (at_the_end | group.isin(groups))
+    bare = [row for row in found.index[once] if all(map(_is_numeral, beside.loc[row].dropna()))]
+    return found.index[word.str.match("(?i)grand|sub|zwischen") | found.index.isin(bare)]
 
 
 def _adding_up(rows: pd.DataFrame, found: pd.Index) -> list[int]:
     """Those of the found rows whose numbers are the sums or means of the rows that they close."""
-    names = [name for name, cell in rows.loc[found[0]].items() if _NUMERAL.match(str(cell))][-3:]
+    names = [name for name, cell in rows.loc[found[0]].items() if _is_numeral(cell)][-3:]
     if not names:
         return []
     text = rows[names].astype("str").replace(",", ".", regex=True)

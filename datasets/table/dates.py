@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from covshift.datasets.table.names import words
 from covshift.datasets.table.numerals import Floats
 from covshift.datasets.table.sheet import Convention
 
@@ -91,7 +92,7 @@ def _first_year(short: pd.Series) -> int:
     return int(today + 20 - (today + 20 - last) % 100 - 99)  # it ends within 20 years from now
 
 
-def parse_dates(text: pd.Series, order: str | None, known: Convention) -> tuple[Floats, Convention]:
+def parse_dates(text: pd.Series, order: str | None, known: Convention) -> tuple[Floats, str | None]:
     """Each cell's day or NaN, and the order of fields. `order` is the user's word on that."""
     dated = text[is_date(text)]
     short = ~dated.str.contains(r"^[^:]*\d{4}|:\d\d \d{4}")
@@ -106,9 +107,16 @@ def parse_dates(text: pd.Series, order: str | None, known: Convention) -> tuple[
         shifts = start + (years - start) % 100 - years
         for shift in set(shifts) - {0}:
             stamps.loc[shifts.index[shifts == shift]] += pd.DateOffset(years=shift)
-    return to_days(stamps.reindex(text.index)), Convention(
-        date_order=order if numeric.any() else None
-    )
+    return to_days(stamps.reindex(text.index)), order if numeric.any() else None
+
+
+def holds_dates(name: str, values: pd.Series) -> bool:
+    """Whether a column named as a date holds numbers like 20141013, or serials of 1954 to 2064."""
+    if not {"date", "datetime", "datum", "day", "dob"} & set(words(name)):
+        return False
+    present = values.dropna().unique()
+    plausible = ((present > 20_000) & (present < 60_000)) | (present > 1e7)
+    return bool(len(present) and plausible.all() and np.isfinite(days_from_numbers(present)).all())
 
 
 def days_from_numbers(values: Floats) -> Floats:

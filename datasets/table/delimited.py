@@ -1,7 +1,9 @@
 """Delimited text, read into columns of text."""
 
+import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from covshift.common.messages import counted, listing
-from covshift.datasets.table.header import HEADER_ROWS, Header, check_header, filled, find_header
+from covshift.common.messages import listing
+from covshift.datasets.table.header import Header, check_header, filled, find_header
 from covshift.datasets.table.names import column_names
 from covshift.datasets.table.options import MAX_BYTES, MAX_ROWS, Format, check_limit
 from covshift.datasets.table.sheet import Sheet, may_hold
@@ -28,19 +30,14 @@ def read_delimited(data: bytes, source: str, wanted: Sequence[str], format: Form
     if not header.matches:
         return sheet  # the names that are missing say more than any fault in the rows
     rows = _rows(data, separator)
-    lines = max((line for line, _ in islice(rows, header.start)), default=0)
-    table = None
-    # Arrow takes no runs of spaces, no space before a quote, and no blank line as a cell.
+    skip = max((line for line, _ in islice(rows, header.start)), default=0)
+    # Arrow takes no runs of spaces, no space before a quote, and no row of another length.
     if separator != " " and len(names) > 1 and f'{separator} "'.encode() not in data[:1_000_000]:
-        with suppress(pa.ArrowInvalid):  # rows of unequal length
-            table = _parse(data, names, separator, lines)
-    if table is None:
-        text = io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", newline="", write_through=True)
-        csv.writer(text).writerow(names)
-        csv.writer(text).writerows(_squared(rows, header, sheet))
-        table = _parse(buffer.getvalue(), names, ",", 1)
-    check_limit(source, len(table), MAX_ROWS, "rows")
-    sheet.cells = table.to_pandas()
+        with suppress(pa.ArrowInvalid):
+            sheet.cells = _parse(data, names, separator, skip)
+    if sheet.cells.empty:
+        sheet.cells = _parse(_regular_csv(rows, header.titles, source), names, ",", skip=1)
+    check_limit(source, len(sheet.cells), MAX_ROWS, "rows")
     if b'"' in data and len(names) > 1:
         _check_quotes(sheet, separator)
     return sheet
@@ -57,63 +54,55 @@ def _rows(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def _find_separator(start: bytes, wanted: Sequence[str], format: Format) -> tuple[str, Header]:
     """The separator under which a row names the most columns, and the rows are equally wide."""
-    headers, scores = {}, {}
+    headers = {}
     for mark in format.separator or "\t;|, ":
-        rows = [row for _, row in islice(_rows(start, mark), HEADER_ROWS)]
-        header = headers[mark] = find_header(rows, wanted, format)
-        divides = len(header.titles) > 1
-        scores[mark] = (header.matches, divides and header.regular, divides, header.regular)
-    best = max(scores, key=scores.__getitem__)
+        headers[mark] = find_header((row for _, row in _rows(start, mark)), wanted, format)
+    dividing = [mark for mark, header in headers.items() if len(header.titles) > 1]
     # Spaces are also in titles and labels, so they must show themselves by regular rows or by runs.
-    rivals = [mark for mark in scores if mark != " " and len(headers[mark].titles) > 1]
-    runs = start.count(b"  ") > start.count(b"\n")
-    if best == " " and rivals and not headers[" "].regular:
-        best = max(rivals, key=scores.__getitem__)
-    elif best == "\t" and runs and scores.get(" ") == scores[best]:
+    if " " in dividing[1:] and not headers[" "].regular:
+        del headers[" "]
+    fit = {m: (h.matches, m in dividing and h.regular, m in dividing) for m, h in headers.items()}
+    best = max(fit, key=fit.__getitem__)
+    if best == "\t" and fit.get(" ") == fit[best] and start.count(b"  ") > start.count(b"\n"):
         best = " "
     return best, headers[best]
 
 
-def _parse(data: bytes, names: list[str], separator: str, skip: int) -> pa.Table:
+def _parse(data: bytes, names: list[str], separator: str, skip: int) -> pd.DataFrame:
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=b'"' in data, ignore_empty_lines=len(names) > 1
+        ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.large_string()),
             null_values=[""],
             strings_can_be_null=True,
         ),
-    )
+    ).to_pandas()
 
 
-def _squared(
-    rows: Iterator[tuple[int, list[str]]], header: Header, sheet: Sheet
-) -> Iterator[list[str]]:
-    """The rows, all as wide as the header. Only empty cells may be cut off."""
-    width, short, blanks = len(header.titles), [], 0
+def _regular_csv(rows: Iterator[tuple[int, list[str]]], titles: list[str], source: str) -> bytes:
+    """The rows written again, with commas and all as wide as the header."""
+    width, text = len(titles), io.BytesIO()
+    writer = csv.writer(codecs.getwriter("utf-8")(text))
+    writer.writerow(range(width))
     for line, row in rows:
-        if not row or (len(row) != width and not filled(row)):
-            blanks += 1
-            continue
-        if width == 1:  # a blank line between rows is then an empty cell
-            yield from [[""]] * blanks
-        blanks = 0
-        if row[0].startswith("#") and len(row) != width:
-            row = [" ".join(row)]
-        if len(row) > width and filled(row[width:]):
+        if len(row) == width:
+            writer.writerow(row)
+        elif not filled(row):
+            writer.writerow([])
+        elif not filled(row[width:]) and not any(titles[len(row) :]):  # only separators differ
+            writer.writerow((row + [""] * width)[:width])
+        elif len(row) == 1 or re.match(r"#\D|.*:\s", row[0] + " "):  # a remark
+            writer.writerow([" ".join(row)] + [""] * (width - 1))
+        else:
             raise ValueError(
-                f"{sheet.source}, line {line}: {len(row)} cells under a header of {width}; "
-                "put quotes around any cell that holds the separator"
+                f"{source}, line {line}: {len(row)} cells under a header of {width}; give every "
+                "row all its separators, and put quotes around a cell that holds one"
             )
-        if 1 < len(row) < width and any(header.titles[len(row) :]):
-            short.append(line)
-        yield row[:width] + [""] * (width - len(row))
-    if short:
-        sheet.notes.append(
-            f"{counted(len(short), 'row')} with fewer cells than the header (the first is line "
-            f"{short[0]}): the last columns are taken as missing"
-        )
+    return text.getvalue().rstrip(b"\r\n") + b"\n"
 
 
 def _check_quotes(sheet: Sheet, separator: str) -> None:

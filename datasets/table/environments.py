@@ -10,19 +10,15 @@ import pandas as pd
 
 from covshift.common.messages import listing
 from covshift.datasets.table import roles
-from covshift.datasets.table.columns import Column, Kind, read_column, read_labels
+from covshift.datasets.table.columns import Column, read_column, read_labels
+from covshift.datasets.table.labels import MONTHS
 from covshift.datasets.table.names import candidates, column_names, match_all, words
-from covshift.datasets.table.options import MAX_ENVIRONMENTS, check_limit
+from covshift.datasets.table.options import MAX_ENVIRONMENTS, Options, check_limit
 from covshift.datasets.table.sheet import Sheet
 
 _DEFAULT_PERIODS = 5
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
-_PART_OF_YEAR = dict(zip(_MONTHS.split(), range(1, 13), strict=True))
-_PART_OF_YEAR |= {"win": 1, "spr": 4, "sum": 7, "aut": 10, "fal": 10}
-_PART_NAME = (
-    r"(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sept?(?:ember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?|winter|spring|summer|autumn|fall)(?![a-z])"
-)
+_PART_OF_YEAR = MONTHS | {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}
+_PART_NAME = rf"(?<![a-z])(?:{'|'.join(_PART_OF_YEAR)})(?![a-z])"
 # A year alone or in 202003 or 20200325, or the two digits that end 'Jan-20', 'Q1 20' or 'FY20'.
 _YEAR = r"(?<!\d)(?:1[89]|20)\d\d(?=(?:[01]\d(?:[0-3]\d)?)?(?!\d))"
 _SHORT_YEAR = rf"(?:{_PART_NAME}|\bq[1-4]|\bfy)[- '/]?(\d\d)$"
@@ -37,15 +33,13 @@ class Division(NamedTuple):
     consecutive: bool = False
 
 
-def read_environment(
-    name: str | None, sheets: list[Sheet], kind: Kind | None, periods: int | None
-) -> Column:
+def read_environment(sheets: list[Sheet], options: Options) -> Column:
     """The column that divides the rows. Unless it is cut into ranges, its cells are names."""
-    if name is None:
+    if (name := options.env) is None:
         return _file_column(sheets)
-    if kind or periods:
-        return read_column(name, sheets, kind)
-    column = read_column(name, sheets)
+    column = read_column(name, sheets, options.kind(name))
+    if options.kind(name) or options.periods:
+        return column
     if column.kind == "category":
         return read_labels(name, sheets, na_is_label=not any(map(_marks_gaps_with_na, sheets)))
     if roles.is_continuous(column) and not roles.is_written_as_code(column, sheets):
@@ -112,7 +106,7 @@ def _in_time_order(division: Division) -> Division:
         else:
             return division
         rest = f"{name[:start]} {name[end:]}"
-        parts = [_PART_OF_YEAR[part[:3]] for part in re.findall(_PART_NAME, rest)]
+        parts = [_PART_OF_YEAR[part] for part in re.findall(_PART_NAME, rest)]
         times.append([number, *parts, *map(int, re.findall(r"\d+", rest))])
         wordings.add(tuple(words(re.sub(rf"{_PART_NAME}|\d", " ", rest))))
     if any(len(time) == 3 and time[1] > 12 for time in times):  # the day stands before the month
@@ -160,8 +154,7 @@ def _in_range(division: Division, span: str) -> list[int]:
     low, _, high = map(str.strip, span.partition(".."))
     firsts = [name.split("..")[0] for name in division.names]
     lasts = [name.split("..")[-1] for name in division.names]
-    inside = _side(firsts, low) >= 0
-    inside &= _side(lasts, high) <= 0
+    inside = (_side(firsts, low) >= 0) & (_side(lasts, high) <= 0)
     if not inside.any():
         raise ValueError(f"--train {span} holds none of {listing(division.names)}")
     return np.flatnonzero(inside).tolist()

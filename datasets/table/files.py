@@ -3,12 +3,14 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -41,9 +43,9 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
 }
 _DAMAGE = (CalamineError, EOFError, OSError, RuntimeError, pa.ArrowException)
 _DAMAGED_ARCHIVE = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-# A few accented letters fit many code pages equally, so the usual encodings get a head start.
-_ENCODINGS = {"utf_8": 2.0, "cp1252": 0.05, "cp1251": 0.0, "cp932": 0.0, "gb18030": 0.0}
-_ENCODINGS |= dict.fromkeys(["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le"], 0.0)
+_CODE_PAGES = ["cp1251", "cp932", "gb18030"]  # Cyrillic, Japanese and Chinese
+# Four bytes beyond ASCII in a row, or three katakana. In cp1252 only a repeated mark looks so.
+_NOT_WESTERN = re.compile(rb"(?:[\x80-\xff]{4}|(?:\x83.){3})[@-\xff]*")
 
 
 def read_sheet(source: Source, wanted: Sequence[str], format: Format) -> Sheet:
@@ -94,7 +96,12 @@ def _from_bytes(data: bytes, path: Path, wanted: Sequence[str], format: Format) 
         return read_workbook(data, source, wanted, format)
     if data.startswith(b"\x93NUMPY"):
         raise ValueError(f"{path} is a NumPy array, which has no column names; save it as CSV")
-    data, encoding = _as_utf8(data, path, format.encoding)
+    encoding = format.encoding or _guess_encoding(data)
+    try:
+        if encoding != "utf-8" or not data.isascii():  # a large file is spared two copies
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"{path}: {error}; name the encoding with --encoding") from None
     if re.match(rb'\s*(\[\s*)?\{\s*"', data):
         raise ValueError(f"{path} is JSON or JSON Lines; save it as CSV or Parquet")
     sheet = read_delimited(data, source, wanted, format)
@@ -103,31 +110,30 @@ def _from_bytes(data: bytes, path: Path, wanted: Sequence[str], format: Format) 
     return sheet
 
 
-def _as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
-    if encoding is None and data.isascii() and b"\0" not in data[:4]:
-        return data, "utf_8"  # spares a large file two copies
-    if encoding is None:
-        matches = charset_normalizer.from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=10)
-        chaos = {name: m.chaos for m in matches for name in m.could_be_from_charset}
-        encoding = min(chaos, key=lambda name: chaos[name] - _ENCODINGS[name], default="utf_8")
-    try:
-        return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"{path}: {error}; name the encoding with --encoding") from None
+def _guess_encoding(data: bytes) -> str:
+    """Unicode if it fits, or else the code page that suits the words that are not ASCII."""
+    unicode = json.detect_encoding(data)  # by a byte-order mark, or by where the zeros are
+    if unicode != "utf-8" or data.isascii():
+        return unicode
+    with suppress(UnicodeDecodeError):
+        data.decode()
+        return "utf-8"
+    words = [word for word in _NOT_WESTERN.findall(data) if len(set(word[:4])) > 2][:1000]
+    if not words:
+        return "cp1252"
+    # The detector needs a long text, and would be drowned by the digits around the words.
+    sample = (b" ".join(words) + b" ") * 20
+    best = charset_normalizer.from_bytes(sample, cp_isolation=_CODE_PAGES).best()
+    return best.encoding if best else "utf-8"  # which fails, and so asks for --encoding
 
 
 def _read_parquet(file: Any, path: Path) -> pa.Table:
-    from pyarrow import parquet  # slow to import, and most tables are text
+    from pyarrow import dataset, parquet  # slow to import, and most tables are text
 
-    dataset = parquet.ParquetDataset(file)
-    rows = sum(part.count_rows() for part in dataset.fragments)
-    check_limit(path, rows * len(dataset.schema), MAX_BYTES // 8, "cells")
-    table = dataset.read()
-    # Folder names such as year=2020 come as categories, which nobody meant them to be.
-    for i, column in enumerate(table.schema):
-        if path.is_dir() and pa.types.is_dictionary(column.type):
-            table = table.set_column(i, column.name, table[i].cast(column.type.value_type))
-    return table
+    parts = parquet.ParquetDataset(file, partitioning=dataset.partitioning(flavor="hive"))
+    rows = sum(part.count_rows() for part in parts.fragments)
+    check_limit(path, rows * len(parts.schema), MAX_BYTES // 8, "cells")
+    return parts.read()
 
 
 def _from_frame(frame: Any, source: str, wanted: Sequence[str], format: Format) -> Sheet:

@@ -1,15 +1,16 @@
 """Finding the header, which is the row that names the wanted columns."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from statistics import mode
 from typing import Any, NamedTuple
 
 from covshift.common.messages import listing
 from covshift.datasets.table.names import fold, tidy
 from covshift.datasets.table.options import MAX_COLUMNS, Format, check_limit
 
-HEADER_ROWS = 100  # how far down the header may be
+_HEADER_ROWS = 100  # how far down the header may be
 _LONGEST_NAME = 1_000
 
 
@@ -27,29 +28,31 @@ def filled(row: Sequence[Any]) -> int:
     return sum(cell is not None and bool(str(cell).strip()) for cell in row)
 
 
-def find_header(rows: Sequence[Sequence[Any]], wanted: Sequence[str], format: Format) -> Header:
+def find_header(lines: Iterable[Sequence[Any]], wanted: Sequence[str], format: Format) -> Header:
     """The first row that names most of the wanted columns, or else the names in `format`."""
-    sizes = list(map(filled, rows))
-    used = [i for i, size in enumerate(sizes) if size]
-    if not used:
+    rows = {i: row for i, row in enumerate(islice(lines, _HEADER_ROWS)) if filled(row)}
+    if not rows:
         return Header([], 0, 0, False)
     if format.no_header or format.names:
-        width = Counter(len(rows[i]) for i in used).most_common(1)[0][0]
-        start = next((i for i in used if sizes[i] > 1 or len(rows[i]) == width), 0)
+        width = mode(map(len, rows.values()))
         titles = list(format.names) or [f"column {i + 1}" for i in range(width)]
-        regular = sum(len(rows[i]) == len(titles) for i in used) >= 0.8 * len(used[start:])
-        return Header(titles, start, 1, regular)
-    keys, most, ranks = set(map(fold, wanted)), max(sizes), {}
-    for i in used:
-        names = {fold(cell) for cell in rows[i] if len(str(cell)) < _LONGEST_NAME}
-        # A title may hold a wanted name too, but it fills few of the table's columns.
-        ranks[i] = (len(keys & names), 2 * sizes[i] > most)
-        if ranks[i] == (len(keys), True):
-            break
-    top = max(ranks, key=ranks.__getitem__)
-    titles = ["" if cell is None else tidy(cell) for cell in rows[top]]
-    fits = [len(rows[i]) == len(titles) for i in used if i > top]
-    return Header(titles, top + 1, ranks[top][0], sum(fits) >= 0.5 * len(fits))
+        start, matches = (
+            min(i for i, row in rows.items() if filled(row) > 1 or len(row) == width),
+            1,
+        )
+    else:
+        keys, most, ranks = set(map(fold, wanted)), max(map(filled, rows.values())), {}
+        for i, row in rows.items():
+            names = {fold(cell) for cell in row if len(str(cell)) < _LONGEST_NAME}
+            # A title may hold a wanted name too, but it fills few of the table's columns.
+            ranks[i] = (len(keys & names), 2 * filled(row) > most)
+            if ranks[i] == (len(keys), True):
+                break
+        top = max(ranks, key=ranks.__getitem__)
+        titles = ["" if cell is None else tidy(cell) for cell in rows[top]]
+        start, matches = top + 1, ranks[top][0]
+    fits = [len(row) == len(titles) for i, row in rows.items() if i >= start]
+    return Header(titles, start, matches, regular=2 * sum(fits) >= len(fits))
 
 
 def check_header(header: Header, source: str, wanted: Sequence[str], format: Format) -> None:

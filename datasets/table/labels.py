@@ -22,15 +22,10 @@ _WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]0{1,2})?")
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "wahr", "vrai"], "true") | dict.fromkeys(
     ["false", "f", "no", "n", "0", "falsch", "faux"], "false"
 )
-_CALENDAR = {
-    spelling: position
-    for names in (
-        "january february march april may june july august september october november december",
-        "monday tuesday wednesday thursday friday saturday sunday",
-    )
-    for position, name in enumerate(names.split())
-    for spelling in (name, name[:3])
-}
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+MONTHS = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, None)}
+_CALENDAR = MONTHS | {name[:n]: i for i, name in enumerate(_WEEKDAYS.split()) for n in (3, None)}
 
 
 def cell_text(value: object) -> str:

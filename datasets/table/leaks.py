@@ -1,6 +1,5 @@
 """Finding columns that give the target away."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,6 @@ _NEAR = 0.98
 _MOST_TERMS = 4
 _MIN_ROWS = 20
 _SAMPLE_ROWS = 5_000
-_MOST_CANDIDATES = 200
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,7 @@ def find_leaks(features: pd.DataFrame, y: np.ndarray, target: str) -> list[Leak]
             leaks.append(Leak((str(name),), how, exact))
     if not classes:
         found = [leak.columns[0] for leak in leaks if leak.exact]
-        numbers = features.drop(columns=found).select_dtypes("number")
-        leaks += _formulas(numbers.loc[:, numbers.notna().mean() > 0.5], y, target)
+        leaks += _formula(features.drop(columns=found).select_dtypes("number"), y, target)
     return leaks
 
 
@@ -85,68 +82,52 @@ def _explained_alone(values: pd.Series, y: np.ndarray, classes: bool) -> float:
     return float(1 - (len(y) - counts.max(axis=1).sum()) / errors)
 
 
-def _formulas(numbers: pd.DataFrame, y: Floats, target: str) -> Iterator[Leak]:
-    """The target as a weighted sum of a few columns, or as a product of their powers."""
-    if terms := _few_terms(numbers, y):
-        plain = all(abs(abs(weight) - 1) < 0.01 for weight in terms.values())
-        text = " ".join(f"{'+' if w > 0 else '-'} {name}" for name, w in terms.items())
-        how = f"{target} = {text.removeprefix('+ ')}"
-        # Any other weights are as likely a law, or a simulation without noise, as bookkeeping.
-        yield Leak(
-            tuple(terms), how if plain else f"{target} is linear in {', '.join(terms)}", plain
-        )
-        return
-    positive = numbers.loc[:, (numbers > 0).mean() > 0.5]
-    if (y > 0).mean() > 0.5:
-        logs = np.log(positive.where(positive > 0))[y > 0]
-        if terms := _few_terms(logs, np.log(y[y > 0])):
-            plain = all(abs(abs(power) - 1) < 0.01 for power in terms.values())
-            ordered = sorted(terms, key=lambda name: terms[name] < 0)
-            text = " ".join(f"{'*' if terms[name] > 0 else '/'} {name}" for name in ordered)
-            how = f"{target} follows {text.removeprefix('* ')}"
-            powers = f"{target} is a product of powers of {', '.join(terms)}"
-            yield Leak(tuple(terms), how if plain else powers, plain)
+def _formula(numbers: pd.DataFrame, y: Floats, target: str) -> list[Leak]:
+    """The target as a weighted sum of a few columns, or else as a product of their powers."""
+    terms, signs, verb, otherwise = _few_terms(numbers, y), "+-", "=", "is linear in"
+    if not terms and (y > 0).mean() > 0.5:
+        terms = _few_terms(np.log(numbers.where(numbers > 0))[y > 0], np.log(y[y > 0]))
+        signs, verb, otherwise = "*/", "follows", "is a product of powers of"
+    if not 0 < len(terms) <= _MOST_TERMS:
+        return []
+    # Weights other than 1 are as likely a law, or a simulation without noise, as bookkeeping.
+    if any(abs(abs(weight) - 1) > 0.01 for weight in terms.values()):
+        return [Leak(tuple(terms), f"{target} {otherwise} {', '.join(terms)}", exact=False)]
+    parts = [f"{signs[0]} {name}" for name, weight in terms.items() if weight > 0]
+    parts += [f"{signs[1]} {name}" for name, weight in terms.items() if weight < 0]
+    formula = " ".join(parts).removeprefix(f"{signs[0]} ")
+    return [Leak(tuple(terms), f"{target} {verb} {formula}", exact=True)]
 
 
 def _few_terms(numbers: pd.DataFrame, y: Floats) -> dict[str, float]:
     """Weights of a few columns that fit y exactly, by forward selection and pruning; or nothing."""
-    numbers = numbers.loc[:, numbers.std().between(0, np.inf, inclusive="neither")]
-    if len(y) < _MIN_ROWS or numbers.shape[1] < 2 or not y.std():
+    varies = numbers.std().between(0, np.inf, inclusive="neither")
+    numbers = numbers.loc[:, varies & (numbers.notna().mean() > 0.5)]
+    if numbers.shape[1] < 2:
         return {}
-    centred = (numbers - numbers.mean()).fillna(0.0)
-    strength = (centred.T @ (y - y.mean())).abs() / numbers.std()
-    numbers = numbers[
-        numbers.columns[numbers.columns.isin(strength.nlargest(_MOST_CANDIDATES).index)]
-    ]
-    x = centred[numbers.columns].to_numpy(copy=True)
-    x /= np.linalg.norm(x, axis=0)
-    residual, chosen = y - y.mean(), []
-
-    def fit(columns: list[int]) -> tuple[float, Floats]:
-        cells = numbers.iloc[:, sorted(columns)].to_numpy()
-        whole = ~np.isnan(cells).any(axis=1)
-        if whole.sum() < _MIN_ROWS or not y[whole].std():
-            return 0.0, np.zeros(0)
-        a, b = cells[whole] - cells[whole].mean(axis=0), y[whole] - y[whole].mean()
-        weights = np.linalg.lstsq(a, b)[0]
-        return float(1 - ((b - a @ weights) ** 2).sum() / (b @ b)), weights
-
+    x = ((numbers - numbers.mean()) / numbers.std()).fillna(0.0).to_numpy(copy=True)
+    chosen: list[str] = []
     # A wrong early pick is common among correlated columns, so take more than needed and prune.
     for _ in range(min(2 * _MOST_TERMS, x.shape[1])):
-        lengths = np.linalg.norm(x, axis=0)
-        gains = np.where(lengths > 1e-7, np.abs(residual @ x) / np.maximum(lengths, 1e-7), -1)
-        if gains.max() < 0:
-            break
-        chosen.append(best := int(gains.argmax()))
+        lengths = np.maximum(np.linalg.norm(x, axis=0), 1e-5)
+        best = (np.abs((y - y.mean()) @ x) / lengths).argmax()
+        chosen.append(numbers.columns[best])
         direction = x[:, best] / lengths[best]
-        residual = residual - direction * (direction @ residual)
-        x -= np.outer(direction, direction @ x)
-        if fit(chosen)[0] >= _EXACT:
-            for column in list(chosen):
-                if len(chosen) > 1 and fit([c for c in chosen if c != column])[0] >= _EXACT:
-                    chosen.remove(column)
-            names = numbers.columns[sorted(chosen)]
-            return (
-                dict(zip(names, fit(chosen)[1], strict=True)) if len(chosen) <= _MOST_TERMS else {}
-            )
+        x -= np.outer(direction, direction @ x)  # what is left of each column beside those chosen
+        if terms := _exact_weights(numbers.loc[:, numbers.columns.isin(chosen)], y):
+            for name in chosen:
+                terms = _exact_weights(numbers[[n for n in terms if n != name]], y) or terms
+            return terms
     return {}
+
+
+def _exact_weights(numbers: pd.DataFrame, y: Floats) -> dict[str, float]:
+    """The least-squares weights of the columns, or nothing unless they fit y exactly."""
+    whole = numbers.notna().all(axis=1).to_numpy()
+    x, y = numbers.to_numpy()[whole], y[whole]
+    if len(y) < _MIN_ROWS or not y.std():
+        return {}
+    x, y = x - x.mean(axis=0), y - y.mean()
+    weights = np.linalg.lstsq(x, y)[0]
+    exact = 1 - (y - x @ weights).var() / y.var() >= _EXACT
+    return dict(zip(numbers.columns, weights, strict=True)) if exact else {}

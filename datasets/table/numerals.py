@@ -20,12 +20,10 @@ UNIT = (
     rf"{_CURRENCY}|{_SCALES}|(?i:[mμk]g|lbs?|oz|[kcm]m|[kc]?m[23]|mi|ft2?|sqft|in|ml|gal|°[CF]|mph|km/h"
     r"|[km]wh?|[kmgt]b|ms|(?:sec|min|hr|hour|day|week|month|year|yr|mile)s?)|[gmlhst]"
 )
-# Digits are grouped in threes, or in twos as in India.
-_POINT, _COMMA = (
-    rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
-    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    for mark, group in (".,", ",.")
-)
+# G groups digits in threes, or in twos as in India, and M is the decimal mark.
+_DIGITS = r"(?:(?:\d+|[1-9]\d{0,2}(?:G\d{2,3})*G\d{3})(?:M\d*)?|M\d+)(?:[eE][-+]?\d+)?"
+_POINT = _DIGITS.replace("G", "[, ']").replace("M", "[.]")
+_COMMA = _DIGITS.replace("G", "[. ']").replace("M", ",")
 _NUMBER = (
     rf"^(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<minus>-?)(?P<digits>{_POINT}|{_COMMA})"
     rf" ?(?P<suffix>{_CURRENCY}|%|[\pL°][\pL°/]{{0,7}}[23]?)?$"
@@ -36,14 +34,9 @@ _CLOCK = r"(?:-?\d+ days?,? \+?)?\d{1,4}:[0-5]\d(?::[0-5]\d)?(?:\.\d+)?(?: ?[AaP
 
 def decimal_mark(cells: pd.DataFrame) -> str | None:
     """The decimal mark that a table's cells show beyond doubt, if they agree on one."""
-    first = (
-        cells.head(min(200, 1 + 20_000 // cells.shape[1]))
-        .select_dtypes(exclude="number")
-        .to_numpy()
-        .ravel()
-    )
+    first = cells.head(min(200, 1 + 20_000 // cells.shape[1])).select_dtypes(exclude="number")
     # Only the shape of a number matters, and few shapes differ.
-    shapes = {cell.translate(_ONES) for cell in first if isinstance(cell, str)}
+    shapes = {cell.translate(_ONES) for cell in first.to_numpy().flat if isinstance(cell, str)}
     bare = [re.sub(f"{_CURRENCY}|^ *-|[% ]", "", shape) for shape in shapes]
     fits = {(bool(re.fullmatch(_POINT, x)), bool(re.fullmatch(_COMMA, x))) for x in bare}
     shown = [mark for mark, only in ((".", (True, False)), (",", (False, True))) if only in fits]
@@ -62,7 +55,7 @@ def split_numbers(text: pd.Series) -> pd.DataFrame:
         pd.Series(pc.struct_field(parts, i), index=text.index, dtype="str") for i in range(5)
     )
     # An unknown suffix is a unit if most cells have it. Otherwise it makes a label, such as 2A.
-    shares = suffix.value_counts() / len(text)
+    shares = suffix.value_counts(normalize=True)
     units = [s for s in shares.index if not s or shares[s] > 0.5 or re.fullmatch(UNIT, s)]
     unit = (currency + suffix).where(suffix.isin(units))
     unit = unit.replace({written: _unit_name(written) for written in unit.dropna().unique()})
@@ -77,6 +70,11 @@ def _unit_name(written: str) -> str:
     name = written if len(written) == 1 else written.lower()
     name = _SYNONYMS.get(name, name)
     return name.removesuffix("s") if len(name) > 2 else name
+
+
+def _may_be_omitted(unit: str) -> bool:
+    """Whether a bare number can pass for one in this unit, as it can for kg but not for %."""
+    return not re.search(f"^(?:{_SCALES})$|:", unit)
 
 
 def _is_currency(unit: str) -> bool:
@@ -102,7 +100,7 @@ def _one_unit(text: pd.Series, parts: pd.DataFrame) -> str | None:
     named = [unit for unit in counts.index if unit]
     if len(counts) < 2:
         return counts.index[0] if len(counts) else None
-    usual = counts.index[0] != "" and not re.search(f"^(?:{_SCALES})$|:", named[0])
+    usual = counts.index[0] != "" and _may_be_omitted(named[0])
     if len(named) == 1 and (usual or _is_currency(named[0])):
         return str(named[0])
     shown = named[:2] if len(named) > 1 else counts.index
@@ -165,7 +163,7 @@ def check_unit(found: Convention, known: Convention, place: str, before: str) ->
         # Only numbers that are stored as such, and of the right size, are surely fractions.
         agrees = found.unit is None and found.largest <= max(1, 2 * (known.largest or 0))
     elif not found.unit:
-        agrees = found.unit is None or not re.search(f"^(?:{_SCALES})$|:", known.unit)
+        agrees = found.unit is None or _may_be_omitted(known.unit)
     else:
         fractions = found.unit == "%" and (known.largest or 0) <= 1
         agrees = known.unit == "" and (fractions or _is_currency(found.unit))

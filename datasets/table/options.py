@@ -1,7 +1,13 @@
 """What a user may say about a table, and how large a table may be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from covshift.common.messages import listing
+from covshift.datasets.table.names import match, match_all
+
+Kind = Literal["number", "date", "category"]
 
 MAX_BYTES = 2_000_000_000
 MAX_ROWS = 20_000_000
@@ -69,3 +75,26 @@ class Options:
         _check_choice("--task", self.task, "regression", "classification")
         if self.periods is not None and not 2 <= self.periods <= MAX_ENVIRONMENTS:
             raise ValueError(f"--periods must be 2 to {MAX_ENVIRONMENTS:,}, not {self.periods}")
+
+    def matched(self, columns: Sequence[str]) -> Self:
+        """The same options, with each column's name as the table spells it."""
+        found: dict[str, Any] = {}
+        for flag in ("target", "env", "group", "weight"):
+            if (name := getattr(self, flag)) is not None:
+                found[flag] = match(name, columns, f"--{flag} column")
+                if flag != "target" and found[flag] == found["target"]:
+                    raise ValueError(f"{found[flag]!r} cannot be both --target and --{flag}")
+        for flag in ("drop", "keep", "categorical", "numeric"):
+            found[flag] = match_all(getattr(self, flag), columns, f"--{flag} column")
+        for one, other in (("drop", "keep"), ("categorical", "numeric")):
+            if both := [name for name in found[one] if name in found[other]]:
+                raise ValueError(f"{listing(both)} cannot be in both --{one} and --{other}")
+        if found["target"] in found["drop"] + found["keep"]:
+            raise ValueError(f"{self.target!r} is the target, so it cannot be in --drop or --keep")
+        return replace(self, **found)
+
+    def kind(self, column: str | None) -> Kind | None:
+        """The kind that the user has given a column, in options that have been matched."""
+        if column in self.categorical:
+            return "category"
+        return "number" if column in self.numeric else None

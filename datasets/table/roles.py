@@ -40,15 +40,14 @@ def is_named_code(name: str) -> bool:
 
 
 def is_code(column: Column) -> bool:
-    """Whether a column of numbers holds codes."""
+    """Whether a column of numbers holds codes, by its name."""
     return column.kind == "number" and is_named_code(column.name) and is_whole(column.values)
 
 
 def is_written_as_code(column: Column, sheets: list[Sheet]) -> bool:
     """Whether numbers are written as no amount is: with a leading zero, or with 17 digits."""
-    if column.kind != "number" or column.convention.unit:
-        return False
-    if (_AMOUNT_WORDS | _TIME_WORDS | {"time", "hour"}).intersection(words(column.name)):
+    measures = (_AMOUNT_WORDS | _TIME_WORDS | {"time", "hour"}).intersection(words(column.name))
+    if column.kind != "number" or column.convention.unit or measures:
         return False
     first = column.values.head(2000)
     if not is_whole(first) and 5 * first.nunique() > len(first):
@@ -149,35 +148,26 @@ def why_useless(column: Column, values: pd.Series) -> str | None:
     present = values.dropna() if values.hasnans else values
     if present.empty:
         return "empty"
-    if column.kind == "category":
-        distinct = present.nunique()
-        constant = distinct == 1
-    else:
-        constant = present.min() == present.max()
-    if constant:
+    if (present.array == present.iloc[0]).all():
         # One value and gaps is how people tick a box.
-        shown = column.spell(present.iloc[0])
-        return f"constant ({listing([shown])})" if len(present) == len(values) else None
-    if column.kind == "date":
+        shown = listing([column.spell(present.iloc[0])])
+        return f"constant ({shown})" if len(present) == len(values) else None
+    if column.kind == "date" or (column.kind == "number" and not is_whole(present)):
         return None
 
-    name = words(column.name)
-    if column.kind == "number" and not is_whole(present):
-        return None
-    is_id = bool(_ID_WORDS.intersection(name[:1] + name[-1:]))
-    if is_id and 2 * present.nunique() > len(present):
+    name, rows, distinct = words(column.name), len(present), present.nunique()
+    if _ID_WORDS.intersection(name[:1] + name[-1:]) and 2 * distinct > rows:
         return "an identifier"
-    if len(present) < _ENOUGH_ROWS:
+    if rows < _ENOUGH_ROWS:
         return None
     if column.kind == "category":
-        seldom_repeated = distinct == len(present) or 2 * distinct > len(present) >= 50
+        seldom_repeated = distinct == rows or 2 * distinct > rows >= 50
         return "an identifier or free text" if seldom_repeated else None
     steps = np.diff(present.to_numpy())
-    shuffled = present.max() - present.min() == len(present) - 1 and present.is_unique
+    shuffled = present.max() - present.min() + 1 == rows == distinct
     # Hours and months also count upwards, but they come round again far more often.
-    counts = max((steps == 1).mean(), (steps == -1).mean()) > 0.9
-    if shuffled or (counts and 3 * present.nunique() > len(present)):
+    counts = max((steps == 1).mean(), (steps == -1).mean()) > 0.9 and 3 * distinct > rows
+    if shuffled or counts:
         return "a row counter"
-    if _SERIAL_WORDS.intersection(name[-1:]) and present.nunique() > 0.9 * len(present):
-        return "an identifier"
-    return None
+    serial = _SERIAL_WORDS.intersection(name[-1:]) and distinct > 0.9 * rows
+    return "an identifier" if serial else None

@@ -10,12 +10,12 @@ import pandas as pd
 
 from covshift.common.messages import counted, listing
 from covshift.datasets.table.clutter import remove_clutter
-from covshift.datasets.table.columns import Column, Kind, read_cells
+from covshift.datasets.table.columns import Column, read_cells
 from covshift.datasets.table.files import Source, read_sheet
 from covshift.datasets.table.labels import match_labels
 from covshift.datasets.table.names import match, match_all
 from covshift.datasets.table.numerals import check_unit, decimal_mark
-from covshift.datasets.table.options import Format
+from covshift.datasets.table.options import Format, Kind
 from covshift.datasets.table.sheet import Convention, Sheet
 
 Label = str | int | float | bool
@@ -69,9 +69,7 @@ class Feature:
                 sheet.notes.append(f"{name}: {count} not seen in training: {listing(unseen, 3)}")
             return values
         column = read_cells(name, sheet, self.kind, self.convention, checked=True)
-        check_unit(
-            column.convention, self.convention, f"{sheet.source}, column {name!r}", "training"
-        )
+        check_unit(column.convention, self.convention, sheet.place(name), "training")
         if remark := column.remark():
             sheet.notes.append(f"{name}: {remark}")
         return column.exported()
@@ -104,12 +102,9 @@ class Schema:
         features = []
         for f in stored["features"]:
             # Format 1 took two-digit years as 1970 to 2069, and new rows must agree with that.
-            convention = f.get(
-                "convention", {"date_order": f.get("date_order"), "middle_year": 2020}
-            )
-            features.append(
-                Feature(f["name"], f["kind"], tuple(f["labels"]), Convention(**convention))
-            )
+            before = {"date_order": f.get("date_order"), "middle_year": 2020}
+            convention = Convention(**f.get("convention", before))
+            features.append(Feature(f["name"], f["kind"], tuple(f["labels"]), convention))
         columns = tuple(stored.get("columns", ()))
         return cls(stored["target"], tuple(stored["classes"]), tuple(features), columns)
 

@@ -15,11 +15,13 @@ class Sheet:
     source: str
     cells: pd.DataFrame
     format: Format
-    typed: bool = (
-        False  # a frame or Parquet file, whose every row is data and whose types are meant
-    )
+    typed: bool = False  # a frame or Parquet file, whose rows are all data and types are meant
     decimal: str | None = None  # the mark that the table as a whole uses, if it shows one
     notes: list[str] = field(default_factory=list)
+
+    def place(self, name: str) -> str:
+        """Where a column is, for the start of a message."""
+        return f"{self.source}, column {name!r}"
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,5 @@ def as_arrow(text: pd.Series) -> pa.ChunkedArray:
 
 def may_hold(text: pd.Series, characters: str) -> bool:
     """False if no cell has any of the characters. It scans bytes, which is quicker than cells."""
-    for chunk in as_arrow(text).chunks:
-        data = bytes(chunk.buffers()[2] or b"")
-        if any(character.encode() in data for character in characters):
-            return True
-    return False
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in as_arrow(text).chunks)
+    return any(character.encode() in data for data in texts for character in characters)

@@ -10,7 +10,7 @@ import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from covshift.common.messages import listing
-from covshift.datasets.table.header import HEADER_ROWS, check_header, find_header
+from covshift.datasets.table.header import check_header, find_header
 from covshift.datasets.table.names import column_names, match
 from covshift.datasets.table.options import Format
 from covshift.datasets.table.sheet import Sheet
@@ -24,7 +24,7 @@ def read_workbook(data: bytes, source: str, wanted: Sequence[str], format: Forma
             names = [match(format.sheet, book.sheet_names, f"{source}: --sheet")]
         sparse = _has_stray_cells(data)
         grids = {n: _streamed_rows(data, n) if sparse else _rows(book, n, data) for n in names}
-    headers = {n: find_header(rows[:HEADER_ROWS], wanted, format) for n, rows in grids.items()}
+    headers = {n: find_header(rows, wanted, format) for n, rows in grids.items()}
     best = max(headers, key=lambda name: (headers[name].matches, bool(headers[name].titles)))
     header = headers[best]
     check_header(header, source, wanted, format)

@@ -82,6 +82,7 @@ SAVED_AS = {
     "units row": lambda f: with_line(f, 1, "m2,name,date,%,kind,USD"),
     "repeated header": lambda f: with_line(f, 30, ",".join(f)),
     "comment": lambda f: with_line(f, 30, "# checked, twice"),
+    "footer with a separator": lambda f: text(f) + "Source: land registry, 2021\n",
     "total and footer": lambda f: text(f) + ",Total,,,,123456789\nSource: land registry\n",
     "question marks": lambda f: text(f, na_rep="?"),
     "spreadsheet errors": lambda f: text(f, na_rep="#N/A"),
@@ -166,6 +167,22 @@ def test_the_encoding_is_found(city, encoding, houses, save):
     assert ("--encoding" in table.describe()) == encoding.startswith("cp")
 
 
+@pytest.mark.parametrize(
+    ("style", "encoding"),
+    [
+        *((style, "cp1251") for style in ("Москва", "Пермь", "Київ")),
+        *((style, "cp932") for style in ("東京", "大阪府", "サッポロ")),
+        *((style, "gbk") for style in ("北京市", "上海")),
+        *((style, "cp1252") for style in ("ação", "créée", "12\xa0€", "“x” ± ½", "Þýðing", "••••")),
+    ],
+)
+def test_one_cell_is_enough_to_tell_the_code_page(style, encoding, houses, save):
+    houses = houses.replace("Zürich", "Bern")
+    houses.loc[40, "style"] = style
+    table = load(save(text(houses).encode(encoding)))
+    assert table.features["style"][40] == style.replace("\xa0", " ")
+
+
 def test_a_named_encoding_is_obeyed(houses, save):
     houses = houses.replace("Zürich", "Łódź")
     path = save(text(houses).encode("cp1250"))
@@ -226,10 +243,12 @@ def test_a_stray_cell_far_from_the_table_is_not_read_as_a_grid(houses, tmp_path,
     assert_holds(load(tmp_path / "book.xlsx"), houses)
 
 
-def test_a_short_row_is_kept_in_its_place_and_reported(save):
-    table = load(save("city,price,x,z\na,10,1,5\nb,25,2\na,47,4,7\n"))
-    np.testing.assert_array_equal(table.features.z, [5, np.nan, 7])
-    assert "fewer cells than the header (the first is line 3)" in table.describe()
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("row", ["b,25,2", "b,25", "(b),25,2"])
+def test_a_short_row_is_refused_since_any_of_its_cells_may_be_the_absent_one(row, separator, save):
+    content = f"city,price,x,z\na,10,1,5\n{row}\na,47,4,7\n".replace(",", separator)
+    with pytest.raises(ValueError, match=r"line 3: \d cells under a header of 4"):
+        load(save(content))
 
 
 def test_a_slip_below_the_sampled_rows_loses_one_cell_only(save):
