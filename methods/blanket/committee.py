@@ -8,7 +8,7 @@ import numpy as np
 from covshift.methods.blanket.growth import FIRST_UNITS, Grower
 from covshift.methods.blanket.network import Floats, SmallNetwork, with_constant
 from covshift.methods.blanket.problem import Problem
-from covshift.methods.blanket.training import Candidate, train
+from covshift.methods.blanket.training import ScoredNetwork, train
 from covshift.methods.fit import probabilities
 from covshift.methods.sample import Sample
 
@@ -72,7 +72,7 @@ class Committee:
 
 
 def refit_committee(
-    sample: Sample, problems: list[Problem], found: list[Candidate], rng: np.random.Generator
+    sample: Sample, problems: list[Problem], found: list[ScoredNetwork], rng: np.random.Generator
 ) -> tuple[Committee, Floats]:
     """The committee, and a prediction for each of the problems' rows from a refit without it."""
     refits = [_refit(best, problem, rng) for best, problem in zip(found, problems, strict=True)]
@@ -81,7 +81,9 @@ def refit_committee(
     return committee, committee.predictions(np.column_stack([held for _, held in refits]))
 
 
-def _refit(best: Candidate, problem: Problem, rng: np.random.Generator) -> tuple[Output, Floats]:
+def _refit(
+    best: ScoredNetwork, problem: Problem, rng: np.random.Generator
+) -> tuple[Output, Floats]:
     """The median of networks that tie on the training rows, and held-out outputs.
 
     The search has bent `best` to its rows, so its own leave-one-out outputs flatter it. Each refit

@@ -7,7 +7,7 @@ import numpy as np
 from covshift.methods.blanket.network import SmallNetwork
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.screening import association
-from covshift.methods.blanket.training import Candidate, train
+from covshift.methods.blanket.training import ScoredNetwork, train
 
 # A feature that says much about the target alone and little beside the others is likely a proxy
 # that patches the model's misfit, so it must earn more to stay. Both are in nats a row, where
@@ -17,7 +17,7 @@ TOLERANCE = 0.015  # for all such features together
 SLACK = 6.0  # nats that the other features may cost together, since many small losses add up
 
 
-def eliminate(best: Candidate, problem: Problem) -> Candidate:
+def eliminate(best: ScoredNetwork, problem: Problem) -> ScoredNetwork:
     """Try the feature that seems least needed first, and refit before believing it."""
     strength = association(problem)
     suspicion = SUSPICION * problem.rows * np.maximum(strength - np.median(strength[1:]), 0)
@@ -42,7 +42,7 @@ def eliminate(best: Candidate, problem: Problem) -> Candidate:
     return best
 
 
-def _without(trained: Candidate, problem: Problem, feature: int) -> tuple[float, SmallNetwork]:
+def _without(trained: ScoredNetwork, problem: Problem, feature: int) -> tuple[float, SmallNetwork]:
     """The nats lost with a feature, and the network that makes up for it, both to second order."""
     network = trained.network
     gone = problem.columns_of(np.array([feature]))

@@ -8,7 +8,7 @@ import numpy as np
 from covshift.methods.blanket.network import Floats, Indices, Mask, SmallNetwork
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.screening import entanglement, per_feature, promise
-from covshift.methods.blanket.training import Candidate, train
+from covshift.methods.blanket.training import ScoredNetwork, train
 
 WIDE, NARROW, TANGLED = 24, 6, 4  # hidden columns at the start
 FIRST_UNITS = 8
@@ -26,7 +26,7 @@ class Grower:
     features: Indices
     rng: np.random.Generator
 
-    def start(self) -> Candidate:
+    def start(self) -> ScoredNetwork:
         """The best of a linear model and a few random networks on differently screened inputs."""
         problem = self.problem
         line = self.adopt(SmallNetwork.empty())
@@ -43,18 +43,18 @@ class Grower:
 
     def afresh(
         self, hidden: Indices, saturating: float, units: int = FIRST_UNITS, steps: int = 40
-    ) -> Candidate:
+    ) -> ScoredNetwork:
         """A random network on these hidden features, with this share of saturating units."""
         return self._attempt(
             SmallNetwork.empty(), hidden, np.arange(units) < saturating * units, steps
         )
 
-    def adopt(self, network: SmallNetwork) -> Candidate:
+    def adopt(self, network: SmallNetwork) -> ScoredNetwork:
         """Go on with a network that was trained on other rows, features or targets."""
         hidden = np.intersect1d(self.problem.features_of(network.hidden), self.features)
         return self._attempt(network, hidden, np.zeros(0, bool))
 
-    def improve(self, best: Candidate, rounds: int, patience: int) -> Candidate:
+    def improve(self, best: ScoredNetwork, rounds: int, patience: int) -> ScoredNetwork:
         """Add units, on fewer and on more inputs by turns, until `patience` rounds stall."""
         problem, stalled = self.problem, 0
         for turn in range(rounds):
@@ -78,7 +78,7 @@ class Grower:
 
     def _attempt(
         self, network: SmallNetwork, hidden: Indices, kinds: Mask, steps: int = 40
-    ) -> Candidate:
+    ) -> ScoredNetwork:
         problem = self.problem
         network = network.rewired(problem.columns_of(self.features), problem.columns_of(hidden))
         room = MAX_INNER_WEIGHTS // len(network.hidden) - network.units if len(hidden) else 0

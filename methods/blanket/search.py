@@ -7,14 +7,14 @@ from covshift.methods.blanket.growth import Grower, by_cost
 from covshift.methods.blanket.network import Indices, SmallNetwork
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.screening import association, shortlist
-from covshift.methods.blanket.training import WARM_STEPS, Candidate, train
+from covshift.methods.blanket.training import WARM_STEPS, ScoredNetwork, train
 
 BARRED = (1, 2, 3, 4, 6)  # how many of the likeliest proxies each restart does without
 MIN_ASSOCIATION = 0.05  # a feature that explains less of the target alone is no easy proxy
 EXPLORED_ROWS = 2000  # the first ones, which are in random order
 
 
-def search(problem: Problem, rng: np.random.Generator, selective: bool = True) -> Candidate:
+def search(problem: Problem, rng: np.random.Generator, selective: bool = True) -> ScoredNetwork:
     """A network on the smallest set of features that predicts as well as any, if `selective`."""
     features = shortlist(problem)
     grower = Grower(problem, features, rng)
@@ -28,7 +28,7 @@ def search(problem: Problem, rng: np.random.Generator, selective: bool = True) -
 
 def _explore(
     problem: Problem, features: Indices, counts: tuple[int, ...], rng: np.random.Generator
-) -> Candidate:
+) -> ScoredNetwork:
     """The best model over restarts that bar the likeliest proxies at first.
 
     A proxy is a nearly noiseless reading of the outcome. So each restart first imitates a linear

@@ -23,7 +23,7 @@ MIN_FREEDOM = 0.03  # effective parameters under which a group is removed
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScoredNetwork:
     network: SmallNetwork
     loss: float  # approximate leave-one-out negative log-likelihood, summed over rows
     covariance: Floats  # of the weights, by Laplace's approximation
@@ -40,7 +40,7 @@ class Candidate:
 
 def train(
     network: SmallNetwork, problem: Problem, steps: int = 40, sparse: bool = False
-) -> Candidate:
+) -> ScoredNetwork:
     """Alternate damped Gauss-Newton steps with updates of the priors and the noise.
 
     `sparse` favours few units with few inputs each: worse for searching, better for extrapolating.
@@ -149,12 +149,12 @@ def _pruned(network: SmallNetwork, keep: Mask) -> SmallNetwork:
 
 def _assessed(
     network: SmallNetwork, problem: Problem, output: Floats, ridge: Floats, noise: float
-) -> Candidate:
+) -> ScoredNetwork:
     """Leave each row out by one Newton step, which is exact for a linear regression."""
     scaled, residual = _linearised(network, problem, output)
     root = _inverse_root(scaled @ scaled.T, ridge)
     leverage = np.minimum(((root @ scaled) ** 2).sum(axis=0), 1 - 1e-6)
     left_out = output - leverage / (1 - leverage) * residual / problem.working(output)[0]
-    return Candidate(
+    return ScoredNetwork(
         network, problem.nats(left_out), noise * root.T @ root, left_out, problem.selection_bias
     )
