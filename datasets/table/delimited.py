@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from covshift.common.messages import listing
+from covshift.common.messages import counted, listing
 from covshift.datasets.table.header import Header, check_header, filled, find_header
 from covshift.datasets.table.names import column_names
 from covshift.datasets.table.options import MAX_BYTES, MAX_ROWS, Format, check_limit
@@ -36,7 +36,7 @@ def read_delimited(data: bytes, source: str, wanted: Sequence[str], format: Form
         with suppress(pa.ArrowInvalid):
             sheet.cells = _parse(data, names, separator, skip)
     if sheet.cells.empty:
-        sheet.cells = _parse(_regular_csv(rows, header.titles, source), names, ",", skip=1)
+        sheet.cells = _parse(_regular_csv(rows, header.titles, sheet), names, ",", skip=1)
     check_limit(source, len(sheet.cells), MAX_ROWS, "rows")
     if b'"' in data and len(names) > 1:
         _check_quotes(sheet, separator)
@@ -83,9 +83,9 @@ def _parse(data: bytes, names: list[str], separator: str, skip: int) -> pd.DataF
     ).to_pandas()
 
 
-def _regular_csv(rows: Iterator[tuple[int, list[str]]], titles: list[str], source: str) -> bytes:
+def _regular_csv(rows: Iterator[tuple[int, list[str]]], titles: list[str], sheet: Sheet) -> bytes:
     """The rows written again, with commas and all as wide as the header."""
-    width, text = len(titles), io.BytesIO()
+    width, text, short = len(titles), io.BytesIO(), []
     writer = csv.writer(codecs.getwriter("utf-8")(text))
     writer.writerow(range(width))
     for line, row in rows:
@@ -97,11 +97,19 @@ def _regular_csv(rows: Iterator[tuple[int, list[str]]], titles: list[str], sourc
             writer.writerow((row + [""] * width)[:width])
         elif len(row) == 1 or re.match(r"#\D|.*:\s", row[0] + " "):  # a remark
             writer.writerow([" ".join(row)] + [""] * (width - 1))
+        elif len(row) < width:  # spreadsheets may leave off the empty cells that end a row
+            short.append(line)
+            writer.writerow(row + [""] * (width - len(row)))
         else:
             raise ValueError(
-                f"{source}, line {line}: {len(row)} cells under a header of {width}; give every "
-                "row all its separators, and put quotes around a cell that holds one"
+                f"{sheet.source}, line {line}: {len(row)} cells under a header of {width}; "
+                "put quotes around any cell that holds the separator"
             )
+    if short:
+        sheet.notes.append(
+            f"{counted(len(short), 'row')} with fewer cells than the header (the first is line "
+            f"{short[0]}): the last columns are taken as missing"
+        )
     return text.getvalue().rstrip(b"\r\n") + b"\n"
 
 

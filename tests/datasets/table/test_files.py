@@ -243,12 +243,11 @@ def test_a_stray_cell_far_from_the_table_is_not_read_as_a_grid(houses, tmp_path,
     assert_holds(load(tmp_path / "book.xlsx"), houses)
 
 
-@pytest.mark.parametrize("separator", ",;\t ")
-@pytest.mark.parametrize("row", ["b,25,2", "b,25", "(b),25,2"])
-def test_a_short_row_is_refused_since_any_of_its_cells_may_be_the_absent_one(row, separator, save):
-    content = f"city,price,x,z\na,10,1,5\n{row}\na,47,4,7\n".replace(",", separator)
-    with pytest.raises(ValueError, match=r"line 3: \d cells under a header of 4"):
-        load(save(content))
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_short_row_is_kept_in_its_place_and_reported(separator, save):
+    table = load(save("city,price,x,z\na,10,1,5\nb,25,2\na,47,4,7\n".replace(",", separator)))
+    np.testing.assert_array_equal(table.features.z, [5, np.nan, 7])
+    assert "fewer cells than the header (the first is line 3)" in table.describe()
 
 
 def test_a_slip_below_the_sampled_rows_loses_one_cell_only(save):
