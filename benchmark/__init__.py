@@ -1,17 +1,18 @@
 """Suites, the runner, records, reports and the command line."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from covshift.benchmark.comparison.loading import load_model
     from covshift.benchmark.comparison.workflow import compare
 
-__all__ = ["compare"]
+__all__ = ["compare", "load_model"]
+_MODULES = {"compare": "workflow", "load_model": "loading"}
 
 
 def __getattr__(name: str) -> object:
-    """Import `compare` on first use: it needs torch, which `covshift --help` must not wait for."""
-    if name != "compare":
+    """Import on first use: `--help` and `predict` must not wait for the torch of `compare`."""
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from covshift.benchmark.comparison.workflow import compare
-
-    return compare
+    return getattr(import_module(f"{__name__}.comparison.{_MODULES[name]}"), name)

@@ -1,9 +1,14 @@
 """Trained LightGBM trees. Predicting with them needs no torch."""
 
+import ctypes
+import weakref
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +25,47 @@ def import_lightgbm() -> ModuleType:
             f"trees need LightGBM, which did not load ({error}); on macOS, `brew install libomp`"
         ) from error
     return lightgbm
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    """LightGBM's C library alone, since its Python package spends a second on scikit-learn."""
+    spec = find_spec("lightgbm")
+    for path in Path(spec.origin).parent.glob("*/lib_lightgbm.*") if spec and spec.origin else ():
+        with suppress(OSError):
+            return ctypes.CDLL(str(path))
+    return import_lightgbm().basic._LIB  # it lies elsewhere, or the import says what is wrong
+
+
+class _LoadedTrees:
+    """A model inside LightGBM's C library."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._handle, library = text, ctypes.c_void_p(), _library()
+        rounds, columns = ctypes.c_int(), ctypes.c_int()
+        if library.LGBM_BoosterLoadModelFromString(
+            text.encode(), ctypes.byref(rounds), ctypes.byref(self._handle)
+        ):
+            raise ValueError("LightGBM cannot read the stored trees")
+        weakref.finalize(self, library.LGBM_BoosterFree, self._handle)
+        library.LGBM_BoosterGetNumClasses(self._handle, ctypes.byref(columns))
+        self._outputs = columns.value
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return _LoadedTrees, (self._text,)
+
+    def scores(self, x: np.ndarray, rounds: int | None) -> np.ndarray:
+        """The raw scores [row, output] of the first `rounds`, or of all."""
+        x, scores = np.ascontiguousarray(x, np.float64), np.empty((len(x), self._outputs))
+        float64 = row_major = raw_scores = 1  # the C library's codes
+        if len(x) and _library().LGBM_BoosterPredictForMat(
+            self._handle,
+            *(ctypes.c_void_p(x.ctypes.data), float64, *x.shape, row_major),
+            *(raw_scores, 0, int(rounds or -1), b"num_threads=1"),
+            *(ctypes.byref(ctypes.c_int64()), ctypes.c_void_p(scores.ctypes.data)),
+        ):
+            raise ValueError(f"the trees were not trained on {x.shape[1]} columns")
+        return scores
 
 
 @dataclass(frozen=True)
@@ -65,14 +111,11 @@ class BoostedTrees:
     rounds: int | None = None  # how many to use, if not all
 
     @cached_property
-    def booster(self) -> Any:
-        return import_lightgbm().Booster(model_str=self.text)
+    def _loaded(self) -> _LoadedTrees:
+        return _LoadedTrees(self.text)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        scores = self.booster.predict(
-            self.categories.inputs(x), num_iteration=self.rounds, raw_score=True, num_threads=1
-        )
-        outputs = scores.reshape(len(x), len(self.start)) + self.start
+        outputs = self._loaded.scores(self.categories.inputs(x), self.rounds) + self.start
         return (
             probabilities(outputs)
             if self.classifies

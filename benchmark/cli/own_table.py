@@ -41,6 +41,9 @@ def compare(
     weight: Annotated[str | None, _option("COL", "How much each row counts.")] = None,
     aim: Annotated[str, _option("AIM", "Recommend by the mean or the worst environment.")] = "mean",
     use: Annotated[str | None, _option("METHOD[:MODEL]", "Predict with this, best or not.")] = None,
+    unlabelled: Annotated[
+        Path | None, _option("FILE", "Rows from where the model will be used, without the target.")
+    ] = None,
     drop: Annotated[Names, _option("A,B", "Leave these columns out.")] = None,
     keep: Annotated[Names, _option("A,B", "Use these columns, whatever they look like.")] = None,
     categorical: Annotated[Names, _option("A,B", "Read these columns as labels.")] = None,
@@ -92,7 +95,7 @@ def compare(
     with _prints_to_stderr():
         result = run_experiment(experiment, out, resources)
     print(result.findings(), flush=True)
-    say(f"The boxplot and every table are in {out / 'report' / 'report.html'}")
+    say(f"The plots and every table are in {out / 'report' / 'report.html'}")
     say(f"To apply the verdict: covshift predict {shlex.quote(str(out))} NEW_FILE")
     finish(result.run)
 
@@ -104,6 +107,12 @@ def predict(
         Path | None, _option("FILE", ".csv, .tsv, .parquet or .xlsx; by default, standard output.")
     ] = None,
     keep: Annotated[Names, _option("A,B", "Copy these columns, such as an id, along.")] = None,
+    interval: Annotated[
+        float | None, _option("LEVEL", "Add intervals, or sets of classes, such as 0.9.")
+    ] = None,
+    plugin: Annotated[
+        Names, _option("CODE", "A file or package that the model may run; one for each.")
+    ] = None,
     separator: Separator = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
@@ -113,28 +122,28 @@ def predict(
     names: ColumnNames = None,
     device: options.Device = "cpu",
 ) -> None:
-    """Apply compare's chosen method, trained on all labelled rows, to new rows."""
+    """Apply the model that compare fitted to new rows."""
     from covshift.benchmark.comparison.destinations import check_not_data, check_output
-    from covshift.benchmark.comparison.predict import describe_wild_cells, predictions, writer_for
-    from covshift.benchmark.comparison.recipe import Recipe
+    from covshift.benchmark.comparison.fitted.intervals import check_level
+    from covshift.benchmark.comparison.loading import load_model
+    from covshift.benchmark.comparison.predict import describe_rows, predictions, writer_for
     from covshift.benchmark.report.formats import to_csv
     from covshift.common.messages import counted, one_line
     from covshift.datasets.table import Format
 
+    if interval is not None:
+        check_level(interval)
     if out:
         check_output(out, file, folder)
         write = writer_for(out)
     format = Format(separator, decimal, date_order, encoding, sheet, no_header, names or ())
     with _prints_to_stderr():
-        recipe = Recipe.load(folder)
-        rows = recipe.schema.read(file, format, keep or ())
+        model = load_model(folder, plugin or (), device)
+        rows = model.schema.read(file, format, keep or ())
         if out:
-            check_not_data(out, recipe, list(rows.kept))
-        training = f"Training {recipe.method} on {len(recipe.data.y):,} rows."
-        say("\n".join(map(one_line, [*rows.notes, training])))
-        pipeline = recipe.fit(device)
-        answers = predictions(pipeline, rows, recipe.schema.target)
-    for note in describe_wild_cells(pipeline, rows.features):
+            check_not_data(out, model, list(rows.kept))
+        answers = predictions(model, rows, interval)
+    for note in (f"Using {model}.", *rows.notes, *describe_rows(model, rows.features)):
         say(one_line(note))
     if out:
         write(answers)

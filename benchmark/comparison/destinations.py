@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from covshift.benchmark.comparison import page, recipe
-from covshift.benchmark.comparison.experiment import SUITE
+from covshift.benchmark.comparison.fitted.file import FILE, RELEASED_FILE
+from covshift.benchmark.comparison.fitted.model import FittedModel
 from covshift.benchmark.records.record import NewerFormat
 from covshift.benchmark.records.store import Store
 from covshift.datasets.table import Format
 
-RUN_CONTENTS = (recipe.FILE, page.FOLDER, "records", "manifests", "predictions", ".lock")
+REPORT_FOLDER = "report"
+RUN_CONTENTS = (FILE, RELEASED_FILE, REPORT_FOLDER, "records", "manifests", "predictions", ".lock")
 
 
 def default_folder(files: Sequence[Path], title: str, sheet: str | None) -> Path:
@@ -22,11 +23,11 @@ def default_folder(files: Sequence[Path], title: str, sheet: str | None) -> Path
     return Path("runs", f"{'-'.join(words)[:50]}-{digest}")
 
 
-def check_run_folder(folder: Path) -> None:
+def check_run_folder(folder: Path, own_suite: str) -> None:
     """Refuse a folder in which `compare` would replace something that it did not write."""
     store = Store(folder)
     if not store.has_run():
-        for name in (page.FOLDER, recipe.FILE):
+        for name in (REPORT_FOLDER, FILE, RELEASED_FILE):
             if (path := folder / name).is_file() or any(path.glob("*")):
                 raise ValueError(f"--out would overwrite {path}, which is no part of a run")
         return
@@ -36,7 +37,7 @@ def check_run_folder(folder: Path) -> None:
         raise
     except ValueError:  # damaged or merged, which the run is about to mend
         return
-    if suite != SUITE:
+    if suite != own_suite:
         raise ValueError(f"--out {folder} holds a run of the suite {suite!r}; name another folder")
 
 
@@ -50,7 +51,7 @@ def check_output(out: Path, new_rows: Path, folder: Path) -> None:
         raise ValueError(f"--out would overwrite or add to the files of the run in {folder}")
 
 
-def check_not_data(out: Path, stored: recipe.Recipe, kept: Sequence[str]) -> None:
+def check_not_data(out: Path, stored: FittedModel, kept: Sequence[str]) -> None:
     """Refuse a file for `predict` that the model learned from, or that holds rows like those."""
     if any(_within(out, Path(source)) for source in stored.sources):
         raise ValueError(f"--out would overwrite the training data, {out}")

@@ -13,7 +13,7 @@ from covshift.benchmark.comparison.decomposition import (
     chance_of_rise,
     decompose,
 )
-from covshift.benchmark.comparison.moved import Histograms
+from covshift.benchmark.comparison.fitted.histograms import Histograms, one_per_block
 from covshift.benchmark.comparison.out_of_fold import HeldOut, OutOfFold
 from covshift.benchmark.comparison.performance import blocks_of, score_rows
 from covshift.benchmark.metrics import MIN_ROWS
@@ -21,7 +21,6 @@ from covshift.benchmark.suites.own_table.folds import Folds
 from covshift.benchmark.suites.own_table.rows import TableRows
 from covshift.benchmark.sweep.scorers import row_losses
 from covshift.common.messages import counted
-from covshift.common.seeds import stream
 from covshift.datasets.coding import TableCoding
 
 log = logging.getLogger(__name__)
@@ -49,13 +48,13 @@ def diagnose(folds: Folds, predicted: OutOfFold) -> pd.DataFrame:
     risen = {}
     for task, validation in zip(folds.tasks, predicted.validations, strict=True):
         trained = np.flatnonzero(data.env.isin(task.train_envs))
-        before = histograms.count(_one_per_block(trained, data))
+        before = histograms.count(one_per_block(trained, data.blocks))
         p = _row_losses(metric, validation, data, x)
         validation_loss = _loss(metric, validation, data)
         for env in task.test_envs:
             held = predicted.tests[env]
             q = _row_losses(metric, [held], data, x)
-            after = histograms.count(_one_per_block(held.rows, data))
+            after = histograms.count(one_per_block(held.rows, data.blocks))
             rows[env] = {
                 "env": env,
                 "rows": len(held.rows),
@@ -123,11 +122,3 @@ def _row_losses(metric: str, parts: Sequence[HeldOut], data: TableRows, x: np.nd
     guess = (guess - data.y.mean()) / data.y.std() if parts[0].predictions.ndim == 2 else guess
     inputs = np.column_stack([x[rows], guess.astype(np.float32)])
     return RowLosses(inputs, loss, weight, blocks_of(data)[rows])
-
-
-def _one_per_block(rows: np.ndarray, data: TableRows) -> np.ndarray:
-    """A random row of each block, since a test of histograms needs independent rows."""
-    if data.blocks is None:
-        return rows
-    rows = stream(0, "histograms").permutation(rows)
-    return rows[np.unique(data.blocks[rows], return_index=True)[1]]

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from covshift.benchmark.comparison.lineup import Candidate, Specs, make_lineup
+from covshift.benchmark.comparison.lineup import FAVOURITE, Candidate, Specs, make_lineup
+from covshift.benchmark.comparison.unlabelled import MIN_UNLABELLED_ROWS
 from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.suites.own_table.design import settings
 from covshift.benchmark.suites.own_table.folds import Folds, make_folds
 from covshift.benchmark.suites.suite import Study, Suite
-from covshift.common.messages import choose, one_line
-from covshift.datasets.table import Source, Table, load_table
+from covshift.common.messages import choose, counted, one_line
+from covshift.datasets.table import Format, NewRows, Source, Table, load_table
 
 SUITE = "compare"
 SEEDS = 3
@@ -32,6 +33,7 @@ class Request:
     select: str = "validation"
     aim: str = "mean"
     use: str | None = None
+    unlabelled: Source | None = None  # rows from where the model will be used
 
     def __post_init__(self) -> None:
         choose("selection rule", self.select, RULES)
@@ -51,6 +53,12 @@ class Experiment:
     forced: list[Candidate]  # what `--use` names
     seeds: range
     trials: int
+    unlabelled: NewRows | None
+
+    def seeds_of(self, candidate: Candidate) -> range:
+        """The favourite is slow, and already averages many fits, so one seed is its default."""
+        once = candidate.method == FAVOURITE and self.request.seeds is None
+        return self.seeds[:1] if once else self.seeds
 
     @property
     def title(self) -> str:
@@ -67,7 +75,7 @@ class Experiment:
                 task,
                 [one.entrant],
                 [one.model_entry],
-                self.seeds,
+                self.seeds_of(one),
                 self.trials,
                 keep_predictions=True,
             )
@@ -82,7 +90,10 @@ class Experiment:
 
     def describe(self) -> str:
         """What was understood of the table, and how it will be tested."""
-        lines = [f"Scored by {METRICS[self.metric].label} (--metric).", *self.folds.notes]
+        lines = [f"Scored by {METRICS[self.metric].label} (--metric)."]
+        lines += [*self.folds.wild_notes, *self.folds.notes]
+        if self.unlabelled:
+            lines += [f"Unlabelled rows: {note}" for note in self.unlabelled.notes]
         return "\n".join([self.table.describe(), "", *map(one_line, lines), ""])
 
 
@@ -91,18 +102,42 @@ def make_experiment(
 ) -> Experiment:
     """Check every option, then read the table."""
     options, design = settings(given)
-    lineup = make_lineup(request.methods, request.models, request.use)
+    has_target = request.unlabelled is not None
+    lineup = make_lineup(request.methods, request.models, request.use, has_target)
     table = load_table(data, options)
     title = one_line(f"{table.schema.target} by {table.account.divided_by}")
-    folds = make_folds(table, title, options, design)
+    unlabelled = _read_unlabelled(request.unlabelled, table, options.format)
+    folds = make_folds(table, title, options, design, has_target)
 
     n_classes, n_envs = len(table.schema.classes), min(task.n_train_envs for task in folds.tasks)
-    unfit = [one for one in lineup.optional if one.bound.why_skipped(n_classes, n_envs)]
+    unfit = [
+        one
+        for one in lineup.optional
+        if one.bound.why_skipped(n_classes, n_envs, has_target=has_target)
+    ]
     candidates = [one for one in lineup.candidates if one not in unfit]
     first = request.first_seed or 0
     seeds = range(first, first + (request.seeds or SEEDS))
     sources = data if isinstance(data, list | tuple) else [data]
     files = tuple(os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike))
     return Experiment(
-        request, files, table, folds, candidates, lineup.forced, seeds, request.trials or TRIALS
+        request,
+        files,
+        table,
+        folds,
+        candidates,
+        lineup.forced,
+        seeds,
+        request.trials or TRIALS,
+        unlabelled,
     )
+
+
+def _read_unlabelled(source: Source | None, table: Table, format: Format) -> NewRows | None:
+    if source is None:
+        return None
+    rows = table.schema.read(source, format)
+    if len(rows.features) < MIN_UNLABELLED_ROWS:
+        found = counted(len(rows.features), "row")
+        raise ValueError(f"--unlabelled has {found}, and {MIN_UNLABELLED_ROWS} are needed")
+    return rows

@@ -15,13 +15,18 @@ Specs = Any
 
 BASELINE = "erm"
 CONSTANT = "constant"
-# One method of each kind, among those that are quick on tens of thousands of rows.
+FAVOURITE = "stack"  # recommended unless the evidence speaks for another
 DEFAULT_METHODS = {
-    "linear": (BASELINE, "jtt", "irm", "groupdro", "anchor"),
-    "mlp": (BASELINE, "rsw-mip", "cvar-dro", "groupdro"),
+    "linear": (BASELINE, "groupdro", "anchor"),
+    "mlp": (BASELINE,),
     "trees": (BASELINE,),
 }
-DEFAULT_CONTROLS = (CONSTANT, "ridge", "boosting")
+WITH_OWN_MODELS = (FAVOURITE, CONSTANT, "ridge")
+TARGET_ROW_METHODS = {  # they join where there are unlabelled rows
+    "linear": ("importance", "kmm", "prior-em"),
+    "mlp": ("target-coral", "target-dann"),
+    "trees": ("importance", "prior-em"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,7 @@ class Lineup:
     forced: list[Candidate]  # what `--use` names; empty if the evidence decides
 
 
-def make_lineup(methods: Specs, models: Specs, use: str | None) -> Lineup:
+def make_lineup(methods: Specs, models: Specs, use: str | None, unlabelled: bool = False) -> Lineup:
     given_models = _listed(models) or list(DEFAULT_METHODS)
     named_models = {get_model(spec).name: spec for spec in given_models}
     if len(named_models) < len(given_models):
@@ -86,10 +91,15 @@ def make_lineup(methods: Specs, models: Specs, use: str | None) -> Lineup:
     if asked:
         pairs = [(spec, model) for spec in (BASELINE, *asked, CONSTANT) for model in named_models]
     else:
+        extra = TARGET_ROW_METHODS if unlabelled else {}
         pairs = [
             (spec, model)
             for model in named_models
-            for spec in (*DEFAULT_METHODS.get(model, [BASELINE]), *DEFAULT_CONTROLS)
+            for spec in (
+                *DEFAULT_METHODS.get(model, [BASELINE]),
+                *extra.get(model, ()),
+                *WITH_OWN_MODELS,
+            )
         ]
     found: dict[str, Candidate] = {}
     for spec, model in pairs:
@@ -134,7 +144,7 @@ def _forced(found: dict[str, Candidate], use: str, models: dict[str, Any]) -> li
 
 
 def _listed(given: Specs) -> list[Any]:
-    """Each spec once. A file gets its absolute path, since `predict` may run in another folder."""
+    """Each spec once. A file gets its absolute path, since a worker may run in another folder."""
     if isinstance(given, str):
         given = given.split(",")
     elif not isinstance(given, Sequence | Set):

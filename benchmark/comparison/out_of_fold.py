@@ -51,7 +51,8 @@ class OutOfFoldReader:
             return None
         experiment, tasks = self._experiment, self._experiment.folds.tasks
         picks = select(self.fits(candidate), experiment.request.select)
-        if len(picks) < len(tasks) * len(experiment.seeds):
+        seeds = experiment.seeds_of(candidate)
+        if len(picks) < len(tasks) * len(seeds):
             return None
         keys = picks.set_index(["fold", "seed"])["key"]
         tests, validations = {}, []
@@ -59,7 +60,7 @@ class OutOfFoldReader:
             fold = task.name if task.fold_of else ""
             by_seed = [
                 list(map(_in_order, own_rows, self._stored.read(keys[fold, seed])))
-                for seed, own_rows in zip(experiment.seeds, rows, strict=True)
+                for seed, own_rows in zip(seeds, rows[: len(seeds)], strict=True)
             ]
             validation, *by_env = zip(*by_seed, strict=True)
             validations.append(list(validation))

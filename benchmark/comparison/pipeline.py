@@ -84,6 +84,8 @@ class TablePipeline(Pipeline):
             )
             params["model__envs"] = stream(0, "environments").permutation(len(X)) % 2
         model.set_params(feature_groups=self[:-1].fit(X)["encode"].feature_groups_)
+        if isinstance(target := params.get("model__X_target"), pd.DataFrame):
+            params["model__X_target"] = self[:-1].transform(target)
         return super().fit(X, y, **params)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:

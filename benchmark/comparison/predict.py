@@ -4,44 +4,44 @@ import gzip
 import io
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 
+from covshift.benchmark.comparison.fitted.model import FittedModel
+from covshift.benchmark.comparison.fitted.profile import describe_changes
 from covshift.benchmark.report.formats import to_csv
 from covshift.benchmark.suites.own_table.wild import wild_cells
 from covshift.common.files import write_file
 from covshift.datasets.coding import NumberCoding
 from covshift.datasets.table import NewRows
 
-CHUNK_ROWS = 100_000
 WORKBOOK_ROWS = 1_048_575
 
 
-def predictions(pipeline: Pipeline, rows: NewRows, target: str) -> pd.DataFrame:
-    """For each row: the kept columns, the target, and for classes their probabilities."""
-    encoder, model = pipeline["encode"], pipeline["model"]
-    parts = []
-    for start in range(0, len(rows.features), CHUNK_ROWS):
-        x = encoder.transform(rows.features.iloc[start : start + CHUNK_ROWS])
-        if is_classifier(model):
-            chances = model.predict_proba(x)
-            names = (f"P({target}={label})" for label in model.classes_)
-            part = {target: model.classes_[chances.argmax(axis=1)]}
-            part |= dict(zip(names, chances.T, strict=True))
-        else:
-            part = {target: model.predict(x)}
-        parts.append(pd.DataFrame(part))
-    answers = pd.concat(parts, ignore_index=True)
+def predictions(model: FittedModel, rows: NewRows, level: float | None = None) -> pd.DataFrame:
+    """For each row: the kept columns, the target, any interval or set, and any probabilities."""
+    target, outputs = model.schema.target, model.outputs(rows.features)
+    answers: dict[str, Any] = {target: outputs}
+    if model.classes:
+        answers[target] = model.classes_[outputs.argmax(axis=1)]
+        if level is not None:
+            sets = model.sets(outputs, level)
+            answers[f"{target}_set"] = ["|".join(map(str, labels)) for labels in sets]
+        names = (f"P({target}={label})" for label in model.classes)
+        answers |= dict(zip(names, outputs.T, strict=True))
+    elif level is not None:
+        low, high = model.calibrated.interval(outputs, level)
+        answers |= {f"{target}_low": low, f"{target}_high": high}
     kept = rows.kept.rename(columns={name: f"{name} (given)" for name in answers})
-    return pd.concat([kept.reset_index(drop=True), answers], axis=1)
+    return pd.concat([kept.reset_index(drop=True), pd.DataFrame(answers)], axis=1)
 
 
-def describe_wild_cells(pipeline: Pipeline, features: pd.DataFrame) -> list[str]:
+def describe_rows(model: FittedModel, features: pd.DataFrame) -> list[str]:
+    """Name the wild cells of new rows, and the columns that differ from those of training."""
     notes = []
-    for name, coding in pipeline["encode"].coding_.columns.items():
+    for name, coding in model.coding.columns.items():
         if (
             isinstance(coding, NumberCoding)
             and coding.plausible
@@ -50,6 +50,8 @@ def describe_wild_cells(pipeline: Pipeline, features: pd.DataFrame) -> list[str]
             values, (low, high) = features[name].to_numpy(), coding.plausible
             if (wild := np.isfinite(values) & ((values < low) | (values > high))).any():
                 notes.append(f"{name} has {wild_cells(values, wild)}, read as missing.")
+    if changes := describe_changes(model.profile.check(features)):
+        notes += ["These rows differ from those of training:", *(f"  {one}" for one in changes)]
     return notes
 
 

@@ -49,8 +49,9 @@ def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFram
     worst = {"Worst": "worst"}
     caption = (
         f"Mean and worst {label} over {counted(len(verdict.best.by_env), 'test environment')}, "
-        f"averaged over {counted(len(experiment.seeds), 'seed')}; ± is the standard error from "
-        "the test rows. The best estimate comes first, and the last column is the verdict's test."
+        f"averaged over {_seeds(experiment)}; ± is the standard error from "
+        "the test rows. The best expected score comes first, and the last column is the "
+        "verdict's test."
     )
     if verdict.aim == "worst":
         worst["Adjusted"] = "worst_adjusted"
@@ -135,7 +136,7 @@ def setup_section(experiment: Experiment) -> Section:
         f"{table.schema.target} was predicted from {features}"
         f" of {counted(len(folds.rows.y), 'row')}, in {len(table.env_names):,} environments by "
         f"{table.account.divided_by}. In each fold, each method was trained with "
-        f"{counted(len(experiment.seeds), 'seed')} and up to "
+        f"{_seeds(experiment)} and up to "
         f"{counted(experiment.trials, 'hyperparameter setting')}, among which the validation rows "
         f"chose (--select {experiment.request.select})."
     )
@@ -144,7 +145,10 @@ def setup_section(experiment: Experiment) -> Section:
         for number, task in enumerate(folds.tasks, start=1)
     ]
     sides_table = ReportTable.of("Folds", ["Fold", "Trains on", "Tests on"], sides)
-    return Section("What was run", [overview, *folds.notes, sides_table])
+    wild = (
+        ["The table has wild cells, which `compare --dry-run` names."] if folds.wild_notes else []
+    )
+    return Section("What was run", [overview, *wild, *folds.notes, sides_table])
 
 
 def terms_section(experiment: Experiment) -> Section:
@@ -156,6 +160,13 @@ def terms_section(experiment: Experiment) -> Section:
             ReportTable.of("Methods", ["Method", "What it does"], methods.items()),
         ],
     )
+
+
+def _seeds(experiment: Experiment) -> str:
+    """For example, '3 seeds (1 for stack)'."""
+    counts = {one.name: len(experiment.seeds_of(one)) for one in experiment.candidates}
+    fewer = [f" ({n} for {name})" for name, n in counts.items() if n < len(experiment.seeds)]
+    return counted(len(experiment.seeds), "seed") + "".join(fewer)
 
 
 def _heading(label: str) -> str:

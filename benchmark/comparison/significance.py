@@ -38,9 +38,9 @@ def gain_over(one: Performance, other: Performance, aim: str, rivals: int) -> Ga
         return Gain(value, np.inf)
     by_batch = other.losses(aim, other.replicates) - one.losses(aim, one.replicates)
     parts = [(TRAINING_FACTOR * float(jackknife_variance(by_batch)), BATCHES - 1)]
-    by_seed = other.losses(aim, other.scores) - one.losses(aim, one.scores)
-    if len(by_seed) > 1:
-        parts.append(_variance_of_mean(by_seed))
+    own, others = one.losses(aim, one.scores), other.losses(aim, other.scores)
+    by_seed = [others - own] if len(own) == len(others) else [own, others]  # paired if they can be
+    parts += [_variance_of_mean(losses) for losses in by_seed if len(losses) > 1]
     margin = _margin(parts, rivals)
     if aim == "mean" and len(one.by_env) >= MANY_ENVIRONMENTS:
         margin = max(margin, _margin([_variance_of_mean(other.by_env - one.by_env)], rivals))

@@ -25,7 +25,7 @@ def summarise(
             "model": candidate.model,
             "role": candidate.role,
             "metric": experiment.metric,
-            "seeds": len(experiment.seeds),
+            "seeds": len(experiment.seeds_of(candidate)),
             "complete": candidate in scored,
             "note": why_unfinished(candidate, fits[candidate]),
             "seconds": fits[candidate]["seconds"].sum(),
@@ -39,6 +39,8 @@ def _scores(one: Performance, verdict: Verdict) -> dict[str, object]:
         standing = "best"
     elif not verdict.leads[one].testable:
         standing = "too few to test"
+    elif verdict.leads[one].value < 0:
+        standing = "ahead, perhaps by luck"
     else:
         standing = "clearly worse" if verdict.leads[one].clear else "within the noise"
     return {
@@ -67,7 +69,6 @@ def why_unfinished(candidate: Candidate, fits: pd.DataFrame) -> str:
 
 def by_environment(experiment: Experiment, verdict: Verdict) -> pd.DataFrame:
     """One row per candidate, seed and test environment. Those that `counts` are summarised."""
-    seeds = experiment.seeds
     parts = (
         pd.DataFrame(
             {
@@ -83,5 +84,6 @@ def by_environment(experiment: Experiment, verdict: Verdict) -> pd.DataFrame:
             }
         )
         for one in verdict.ranking
+        for seeds in [experiment.seeds_of(one.candidate)]
     )
     return pd.concat(parts, ignore_index=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from covshift.benchmark.comparison.lineup import BASELINE, CONSTANT, Candidate
+from covshift.benchmark.comparison.expectation import expected_gap
+from covshift.benchmark.comparison.lineup import BASELINE, CONSTANT, FAVOURITE, Candidate
 from covshift.benchmark.comparison.performance import COVERAGE, Performance
 from covshift.benchmark.comparison.significance import Gain, gain_over
 from covshift.benchmark.metrics import METRICS
@@ -18,7 +19,7 @@ ROUNDING = 1e-6
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    ranking: list[Performance]  # the best estimate first; it holds ERM
+    ranking: list[Performance]  # as `rank` orders them; it holds ERM
     aim: str
     forced: Sequence[Candidate]  # what `--use` names, of which the ranking holds one or more
     place: Callable[[str], str]  # an environment's name in a sentence
@@ -68,7 +69,12 @@ class Verdict:
         return " ".join(self.paragraphs())
 
     def paragraphs(self) -> list[str]:
-        evidence = [self._against_erm(), self._against_others(), self._caution()]
+        evidence = [
+            self._against_erm(),
+            self._passed_over(),
+            self._against_others(),
+            self._caution(),
+        ]
         return [f"{self._advice()} {self._expectation()}", " ".join(filter(None, evidence))]
 
     def _gain(self, one: Performance, other: Performance) -> Gain:
@@ -104,8 +110,7 @@ class Verdict:
         chosen, erm = self.chosen, self.erm
         if chosen is not self.best:
             lead = self.leads[chosen]
-            behind = f"It is behind {self.best.name} by {self._amount(lead, chosen)}"
-            return f"{behind}, {self._noise(lead)}."
+            return f"It is {self._placed(-lead.value, self.best, chosen)}, {self._noise(lead)}."
         if chosen.method in (BASELINE, CONSTANT):
             if self.too_little_evidence:
                 return "There is too little evidence to tell whether anything beats ERM."
@@ -113,7 +118,7 @@ class Verdict:
         gain = self._gain(chosen, erm)
         ahead = int((chosen.sign * (erm.by_env - chosen.by_env) > 0).sum())
         lead_over_erm = (
-            f"{chosen.name} is ahead of {erm.name} by {self._amount(gain, erm)}, "
+            f"{chosen.name} is {self._placed(gain.value, erm, erm)}, "
             f"{self._noise(gain)}. It is ahead in {ahead} of "
             f"{counted(len(erm.by_env), 'environment')}."
         )
@@ -125,16 +130,29 @@ class Verdict:
             )
         return f"Nothing clearly beats ERM here: {lead_over_erm}"
 
-    def _amount(self, gain: Gain, other: Performance) -> str:
-        loss = other.loss(self.aim)
-        share = f" ({gain.value / loss:.1%})" if loss > 0 else ""
-        return f"{self._figure(gain.value)}{share}"
+    def _placed(self, lead: float, other: Performance, unit: Performance) -> str:
+        """For example, 'ahead of erm (mlp) by 0.12 (3.0%)', as a share of the loss of `unit`."""
+        loss = unit.loss(self.aim)
+        share = f" ({abs(lead) / loss:.1%})" if loss > 0 else ""
+        side = "ahead of" if lead > 0 else "behind"
+        return f"{side} {other.name} by {self._figure(abs(lead))}{share}"
 
     def _noise(self, gain: Gain) -> str:
         if not gain.testable:
             return "on too few independent rows to test"
-        side = "more than" if gain.clear else "within"
+        side = "more than" if abs(gain.value) > gain.margin else "within"
         return f"which is {side} the {self._figure(gain.margin)} that noise could give"
+
+    def _passed_over(self) -> str:
+        """Why the favourite is recommended where another has the better score."""
+        ahead = [one for one, lead in self.leads.items() if lead.value < 0]
+        if self.chosen is not self.best or self.best.method != FAVOURITE or not ahead:
+            return ""
+        return (
+            f"{ahead[0].name} scored best here, but such a lead in "
+            f"{counted(len(self.best.by_env), 'environment')} is not expected to last in a new "
+            "one; --use overrules this."
+        )
 
     def _against_others(self) -> str:
         """ERM with one model may clearly beat ERM with another, which is a finding too."""
@@ -168,10 +186,19 @@ class Verdict:
 
 
 def rank(performances: Sequence[Performance], aim: str) -> list[Performance]:
-    """The best first. Of losses that differ by rounding alone, ERM's comes first."""
+    """The lowest expected loss first, and the others by their scores.
+
+    Of losses that differ by rounding alone, ERM's comes first.
+    """
 
     def loss(one: Performance) -> float:
         own = one.loss(aim)
         return own if one.method == BASELINE else own + ROUNDING * abs(own)
 
-    return sorted(performances, key=loss)
+    ranking = sorted(performances, key=loss)
+    favourite = next((one for one in ranking if one.method == FAVOURITE), None)
+    if favourite is None:
+        return ranking
+    gaps = {one: expected_gap(one, favourite, aim) for one in ranking[: ranking.index(favourite)]}
+    best = min([favourite, *gaps], key=lambda one: gaps.get(one, 0.0))
+    return [best, *(one for one in ranking if one is not best)]

@@ -3,31 +3,24 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.comparison.destinations import check_run_folder
-from covshift.benchmark.comparison.diagnosis import diagnose
-from covshift.benchmark.comparison.experiment import Experiment, Request, make_experiment
+from covshift.benchmark.comparison.experiment import SUITE, Experiment, Request, make_experiment
+from covshift.benchmark.comparison.fitted.file import save_model
 from covshift.benchmark.comparison.lineup import BASELINE, Candidate, Specs
-from covshift.benchmark.comparison.out_of_fold import OutOfFold, OutOfFoldReader
+from covshift.benchmark.comparison.out_of_fold import OutOfFoldReader
 from covshift.benchmark.comparison.page import write_report
 from covshift.benchmark.comparison.performance import deal_batches, measure_performance
-from covshift.benchmark.comparison.pipeline import TablePipeline
 from covshift.benchmark.comparison.recipe import Recipe, best_setting
-from covshift.benchmark.comparison.sections import methods_section, shift_section
-from covshift.benchmark.comparison.summary import by_environment, summarise, why_unfinished
+from covshift.benchmark.comparison.result import Comparison
+from covshift.benchmark.comparison.summary import summarise, why_unfinished
 from covshift.benchmark.comparison.verdict import Verdict, rank
 from covshift.benchmark.records.predictions import Predictions
 from covshift.benchmark.records.store import Store
-from covshift.benchmark.report.document import Section
-from covshift.benchmark.report.formats import format_sections
 from covshift.benchmark.sweep.plan import make_plan
 from covshift.benchmark.sweep.runner import Resources, run_plan
 from covshift.datasets.table import Source
@@ -46,18 +39,20 @@ def compare(
     select: str = "validation",
     aim: str = "mean",
     use: str | None = None,
+    unlabelled: Source | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     device: str = "cpu",
     cluster: str | None = None,
     time_limit: float | None = None,
     **options: Any,
-) -> "Comparison":
+) -> Comparison:
     """Compare methods on a DataFrame, a file, or several of either, as `covshift compare` does.
 
     `methods` and `models` take names or objects. `options` are the command's other options, such as
-    `train`, `group`, `weight`, `holdout` and `metric`. With `out`, the run is kept there: it
-    resumes, and `covshift predict` can use it.
+    `train`, `group`, `weight`, `holdout` and `metric`. `unlabelled` gives rows from where the
+    model will be used. With `out`, the run is kept there: it resumes, and `covshift predict` and
+    `load_model` can use its model.
     """
     resources = Resources(jobs, device, cluster, time_limit)
     request = Request(
@@ -69,6 +64,7 @@ def compare(
         select=select,
         aim=aim,
         use=use,
+        unlabelled=unlabelled,
     )
     experiment = make_experiment(data, request, {"target": target, "env": env, **options})
     if out is not None:
@@ -77,64 +73,24 @@ def compare(
         return _train(experiment, Store(Path(folder)), resources)
 
 
-@dataclass(repr=False)
-class Comparison:
-    """The outcome of `compare`."""
-
-    experiment: Experiment
-    run: Run
-    verdict: Verdict
-    summary: pd.DataFrame  # one row per method and model, the best first
-    out_of_fold: dict[Candidate, OutOfFold]  # of the chosen candidate, and of ERM
-    recipe: Recipe
-    device: str
-
-    @property
-    def environments(self) -> pd.DataFrame:
-        """One row per method, model, seed and test environment."""
-        return by_environment(self.experiment, self.verdict)
-
-    @cached_property
-    def diagnosis(self) -> pd.DataFrame:
-        """One row per test environment: where ERM's loss comes from, and which features moved."""
-        with threadpool_limits(1):
-            return diagnose(self.experiment.folds, self.out_of_fold[self.verdict.erm.candidate])
-
-    @cached_property
-    def pipeline(self) -> TablePipeline:
-        """The verdict's method, trained on all labelled rows."""
-        return self.recipe.fit(self.device)
-
-    def findings(self) -> str:
-        """The scores, the shift and the verdict, as text."""
-        sections = [
-            methods_section(self.experiment, self.verdict, self.summary),
-            shift_section(self.experiment, self.verdict, self.diagnosis),
-            Section("Verdict", self.verdict.paragraphs()),
-        ]
-        return format_sections(sections, "text")
-
-    def __repr__(self) -> str:
-        return f"{self.experiment.describe()}\n{self.findings()}"
-
-
 def run_experiment(experiment: Experiment, folder: Path, resources: Resources) -> Comparison:
     """Train what `folder` lacks, then replace its model and its report.
 
     The lock is held throughout, so that the records, the model and the report are of one run.
     """
-    check_run_folder(folder)
+    check_run_folder(folder, SUITE)
     store = Store(folder)
     with store.locked():
         result = _train(experiment, store, resources)
-        result.recipe.save(folder)
-        write_report(folder, experiment, result.verdict, result.summary, result.diagnosis)
+        save_model(result.model, folder, (result.recipe.method, result.recipe.model))
+        write_report(folder, result)
     return result
 
 
 def _train(experiment: Experiment, store: Store, resources: Resources) -> Comparison:
-    run = run_plan(make_plan(experiment.suite), store, resources)
-    reader = OutOfFoldReader(experiment, run.frame, Predictions(store.folder))
+    predictions = Predictions(store.folder, experiment.folds.secret)
+    run = run_plan(make_plan(experiment.suite), store, resources, predictions)
+    reader = OutOfFoldReader(experiment, run.frame, predictions)
     fits = {candidate: reader.fits(candidate) for candidate in experiment.candidates}
     verdict = _judge(experiment, reader)
     chosen = verdict.chosen.candidate
@@ -180,6 +136,7 @@ def _recipe(experiment: Experiment, chosen: Candidate, fits: pd.DataFrame) -> Re
         seed=int(best["seed"]),
         schema=table.schema,
         data=experiment.folds.rows,
+        unlabelled=experiment.unlabelled and experiment.unlabelled.features,
         clip=experiment.folds.tasks[0].clip,
         ordered=experiment.folds.tasks[0].ordered,
         env=table.account.divided_by,

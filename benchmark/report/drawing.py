@@ -91,7 +91,11 @@ def _figure(chart: Chart) -> Figure:
     figure = Figure(figsize=(WIDTH, rows * height + margins), dpi=DPI, layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, plot in zip(grid, chart.plots, strict=False):
-        axes.set(title=_short(plot.title), xlabel=_short(plot.x_label), ylabel=_short(plot.y_label))
+        axes.set(
+            title=shortened(plot.title),
+            xlabel=shortened(plot.x_label),
+            ylabel=shortened(plot.y_label),
+        )
         _PAINTERS[chart.kind](axes, plot)
     for axes in grid[count:]:
         axes.remove()
@@ -138,7 +142,9 @@ def _stack(axes: Axes, plot: Plot) -> None:
     """Name the methods down the side, where no two labels can overlap."""
     for reference in plot.references:
         axes.axvline(reference.y[0], zorder=1, **_reference(reference))
-    axes.set_yticks(range(len(plot.series)), [_short(series.label, 28) for series in plot.series])
+    axes.set_yticks(
+        range(len(plot.series)), [shortened(series.label, 28) for series in plot.series]
+    )
     axes.set_ylim(max(1, len(plot.series)) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     if limits := _limits(plot):
@@ -167,7 +173,7 @@ def _bias(axes: Axes, plot: Plot) -> None:
     if limits := _limits(plot):
         axes.set_ylim(limits)
         lines = (*plot.series, *plot.references)
-        _note_off_axis(axes, [_short(s.label, 16) for s in lines if max(s.y) > limits[1]])
+        _note_off_axis(axes, [shortened(s.label, 16) for s in lines if max(s.y) > limits[1]])
 
 
 def _weightings(axes: Axes, plot: Plot) -> None:
@@ -179,7 +185,7 @@ def _weightings(axes: Axes, plot: Plot) -> None:
         if abs(reference.y[0] - (low + high) / 2) <= FAR * (high - low):
             axes.axhline(reference.y[0], **_reference(reference))
         else:
-            far.append(f"{_short(reference.label)} {reference.y[0]:.3g}")
+            far.append(f"{shortened(reference.label)} {reference.y[0]:.3g}")
     _note_off_axis(axes, far)
     counts = sorted({count for series in plot.series for count in series.x})
     axes.set_xscale("log", base=2)
@@ -198,7 +204,7 @@ def _sensitivity(axes: Axes, plot: Plot) -> None:
         axes.plot(series.x, series.y, **_reference(series))
     positive = [x for x in dots.x if x > 0]
     if plot.categories:
-        axes.set_xticks(range(len(plot.categories)), [_short(c, 14) for c in plot.categories])
+        axes.set_xticks(range(len(plot.categories)), [shortened(c, 14) for c in plot.categories])
     elif positive and min(dots.x) >= 0 and max(positive) >= 20 * min(positive):
         if len(positive) == len(dots.x):
             axes.set_xscale("log")
@@ -280,9 +286,9 @@ def _keys(chart: Chart, with_methods: bool) -> dict[str, Line2D]:
         for label, face in (("training", "white"), ("test", "black")):
             keys[label] = Line2D([], [], ls="", marker="o", ms=5, color="black", mfc=face)
     for plot in chart.plots if with_methods else ():
-        keys |= {_short(s.label): Line2D([], [], **marks_of(s)) for s in plot.series}
+        keys |= {shortened(s.label): Line2D([], [], **marks_of(s)) for s in plot.series}
     for plot in chart.plots:
-        keys |= {_short(s.label): Line2D([], [], **_reference(s)) for s in plot.references}
+        keys |= {shortened(s.label): Line2D([], [], **_reference(s)) for s in plot.references}
     return keys
 
 
@@ -301,7 +307,7 @@ def _reference(series: Series) -> dict[str, Any]:
     return {"color": colour, "dashes": dashes, "linewidth": 1.1}
 
 
-def _short(text: str, limit: int = 40) -> str:
+def shortened(text: str, limit: int = 40) -> str:
     """Cut from the middle, as long names tend to differ at their ends."""
     text = one_line(text)
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2) + 1 :]}"

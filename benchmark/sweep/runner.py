@@ -76,9 +76,11 @@ def run_suite(suite: Suite, out: str | Path, resources: Resources | None = None)
         return run_plan(plan, store, resources or Resources())
 
 
-def run_plan(plan: Plan, store: Store, resources: Resources) -> Run:
+def run_plan(
+    plan: Plan, store: Store, resources: Resources, predictions: Predictions | None = None
+) -> Run:
     """The body of `run_suite`, for a caller that holds the store's lock."""
-    predictions = Predictions(store.folder)
+    predictions = predictions or Predictions(store.folder)
     batches = [store.read_records(set_aside_damaged=True)]
     jobs = pending(plan, batches[0], predictions)
     units = _units(jobs, batches[0], resources)

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 BEYOND_CHANCE = 3  # times as many repeated rows as chance would give
 
@@ -34,6 +32,9 @@ def join_blocks(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarr
     """The smallest blocks that keep together all that either numbering keeps together."""
     if first is None or second is None:
         return second if first is None else first
+    from scipy.sparse import coo_array  # slow to import, and `predict` loads this package too
+    from scipy.sparse.csgraph import connected_components
+
     second = second + first.max() + 1
     size = second.max() + 1
     links = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))

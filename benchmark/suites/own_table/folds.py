@@ -41,6 +41,12 @@ class Folds:
     compared: TableRows  # the sample of them that the tasks share
     tasks: list[TableTask]
     notes: list[str]  # how the table is tested, for the user
+    wild_notes: list[str]  # they quote cells, and so are never stored
+
+    @property
+    def secret(self) -> str:
+        """A text that only someone who has the compared rows can know."""
+        return _digest(self.compared)
 
 
 def table_tasks(files: Sequence[Path], name: str, **given: Any) -> list[TableTask]:
@@ -49,11 +55,15 @@ def table_tasks(files: Sequence[Path], name: str, **given: Any) -> list[TableTas
     return make_folds(load_table(files, options), name, options, design).tasks
 
 
-def make_folds(table: Table, name: str, options: Options, design: Design) -> Folds:
+def make_folds(
+    table: Table, name: str, options: Options, design: Design, unlabelled: bool = False
+) -> Folds:
+    """With `unlabelled`, half of each test environment is handed over without labels, unscored."""
     n_classes = len(table.schema.classes)
     metric, forward = design.metric_for(n_classes), _is_forward(table, design.holdout)
     env, training = pool_environments(table, design.folds)
-    rows, notes = _usable_rows(table, env, options)
+    rows, notes = _rows_in_blocks(table, env)
+    rows, wild_notes = _without_wild_targets(table, rows, options)
     compared = sample_rows(rows, design.max_rows)
     sides = _sides(compared.env, training, design.folds, forward, table.consecutive)
 
@@ -69,6 +79,7 @@ def make_folds(table: Table, name: str, options: Options, design: Design) -> Fol
             metric=metric,
             n_classes=n_classes,
             ordered=forward,
+            unlabelled=unlabelled,
             train_envs=tuple(env for env in trained if env in present),
             test_envs=tuple(env for env in tested if env in present),
             max_categories=category_limit(rows.features, len(rows.y)),
@@ -79,6 +90,11 @@ def make_folds(table: Table, name: str, options: Options, design: Design) -> Fol
         tasks.append(task)
 
     notes += _describe(sides, forward, list(env.categories))
+    if unlabelled:
+        notes.append(
+            "Half of each test environment stands in for the unlabelled rows, and every method is "
+            "scored on the other half."
+        )
     if shared := max(len(compared.y) - len(task.data.y) for task in tasks):
         notes.append(
             f"Up to {counted(shared, 'row')} are left out of a fold, since their copies or their "
@@ -91,14 +107,11 @@ def make_folds(table: Table, name: str, options: Options, design: Design) -> Fol
             f"Methods are compared on {len(compared.y):,} random rows (--max-rows); "
             f"the chosen one predicts from all {len(rows.y):,}."
         )
-    return Folds(rows, compared, tasks, notes)
+    return Folds(rows, compared, tasks, notes, wild_notes)
 
 
-def _usable_rows(
-    table: Table, env: pd.Categorical, options: Options
-) -> tuple[TableRows, list[str]]:
-    """The rows in their blocks and without wild targets, and what the user should know of them."""
-    notes = describe_wild_features(table)
+def _rows_in_blocks(table: Table, env: pd.Categorical) -> tuple[TableRows, list[str]]:
+    notes = []
     copies = find_copies(table.features, table.y)
     if copies is not None:
         count = counted(len(copies) - len(np.unique(copies)), "copied row")
@@ -110,6 +123,14 @@ def _usable_rows(
     rows = TableRows(
         table.features, table.y, env, table.weight, blocks, number=number, time=table.time
     )
+    return rows, notes
+
+
+def _without_wild_targets(
+    table: Table, rows: TableRows, options: Options
+) -> tuple[TableRows, list[str]]:
+    """The usable rows, and notes that name every wild cell."""
+    notes = describe_wild_features(table)
     if table.schema.classes or options.task == "regression":
         return rows, notes
     if (wild := wild_targets(table)).any():

@@ -32,6 +32,10 @@ class TableTask(TabularTask):
         whole = set_aside(data.blocks[rows], np.zeros(len(rows)), 1 / VALIDATION_EVERY, rng)
         return rows[~whole], rows[whole]
 
+    def _halve(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Every seed is scored on the same rows, so that their predictions can be compared."""
+        return super()._halve(0 if self.unlabelled else seed)
+
     def _hold_out_latest(
         self, training: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:

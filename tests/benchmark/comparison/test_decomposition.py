@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from covshift.benchmark.comparison.decomposition import RowLosses, chance_of_rise, decompose
-from covshift.benchmark.comparison.moved import Histograms
+from covshift.benchmark.comparison.fitted.histograms import Histograms
 
 
 def sides(seed, inputs=0.0, outcome=0.0, scale=1.0, n=1500):

@@ -18,10 +18,11 @@ print("loading")
 class _Squares(LinearRegression):
     def fit(self, X, y):
         print("fitting")
-        os.write(1, b"below Python")
         return super().fit(np.c_[X, X**2], y)
 
     def predict(self, X):
+        print("predicting")
+        os.write(1, b"below Python")
         return super().predict(np.c_[X, X**2])
 
 class Curved(Method):
@@ -104,13 +105,13 @@ def test_predict_destroys_no_file(run, command, tmp_path):
     folder, data = run[0], run[0].parent / "data.csv"
     new, copy = (shutil.copy(data, tmp_path / name) for name in ("new.csv", "copy.csv"))
     (link := tmp_path / "link.csv").symlink_to(data)
-    before = {path: path.read_bytes() for path in (data, new, copy, folder / "choice.parquet")}
+    before = {path: path.read_bytes() for path in (data, new, copy, folder / "model.npz")}
     for out, cause in [
         (new, "would overwrite the input"),
         (data, "would overwrite the training data"),
         (link, "would overwrite the training data"),
         (copy, "holds data with the model's features"),
-        (folder / "choice.parquet", "files of the run"),
+        (folder / "model.npz", "files of the run"),
         (folder / "report" / "tables" / "validation.csv", "files of the run"),
         (tmp_path / "no" / "p.csv", "a folder that exists"),
         (tmp_path / "p.json", "must end in one of"),
@@ -134,7 +135,7 @@ def test_a_failed_write_leaves_the_earlier_predictions(run, command, tmp_path, m
 def test_a_folder_without_a_whole_model_is_refused(run, command, tmp_path):
     data = run[0].parent / "data.csv"
     assert "holds no finished comparison" in command("predict", tmp_path, data)[2]
-    (tmp_path / "choice.parquet").write_bytes((run[0] / "choice.parquet").read_bytes()[:500])
+    (tmp_path / "model.npz").write_bytes((run[0] / "model.npz").read_bytes()[:500])
     assert "is damaged" in command("predict", tmp_path, data)[2]
 
 
@@ -151,8 +152,11 @@ def test_a_plugin_joins_a_run_predicts_from_anywhere_and_prints_aside(
     assert "Use curved" in out and "loading" not in out
 
     monkeypatch.chdir(tmp_path / "run")
-    status, out, err = command("predict", ".", "../houses.csv")
-    assert status == 0 and "fitting" in err and "below Python" in err
+    status, _, err = command("predict", ".", "../houses.csv")
+    assert status == 2 and "--plugin mine.py" in err and "loading" not in err
+    moved = shutil.move(tmp_path / "mine.py", tmp_path / "run")
+    status, out, err = command("predict", ".", "../houses.csv", "--plugin", moved)
+    assert status == 0 and "predicting" in err and "below Python" in err and "fitting" not in err
     assert np.std(pd.read_csv(io.StringIO(out))["price"] - houses(curve=1)["price"]) < 1.1
 
 

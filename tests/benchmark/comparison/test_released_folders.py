@@ -10,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from covshift.benchmark import load_model
+
 FOLDERS = Path(__file__).parent / "released"
 NEW = """size,kind,built
 50.5,flat,2003-05-01
@@ -42,4 +44,25 @@ def test_it_reports_as_it_did(command, tmp_path):
 def test_a_new_comparison_may_replace_it(quick, houses, tmp_path):
     folder = shutil.copytree(FOLDERS / "amounts", tmp_path / "run")
     quick(houses(n=90), out=folder)
-    assert len(pd.read_parquet(folder / "choice.parquet")) == 90
+    assert load_model(folder).rows == 90 and not (folder / "choice.parquet").exists()
+
+
+def test_its_plugin_runs_only_once_it_is_named_again(command, tmp_path):
+    plugin, new = tmp_path / "mine.py", tmp_path / "new.csv"
+    plugin.write_text(
+        "from covshift.methods import Method\nprint('loading')\nclass Mine(Method): ..."
+    )
+    new.write_text(NEW)
+    rows = pd.read_parquet(FOLDERS / "amounts" / "choice.parquet")
+    rows.attrs["setting"] |= {"method": f"{plugin}:Mine", "params": {}}
+    rows.to_parquet(tmp_path / "choice.parquet")
+    status, _, err = command("predict", tmp_path, new)
+    assert status == 2 and "--plugin mine.py" in err and "loading" not in err
+    status, out, _ = command("predict", tmp_path, new, "--plugin", plugin)
+    assert status == 0 and float(out.split()[1]) == pytest.approx(99.5, abs=1)
+
+
+def test_it_has_no_intervals_and_says_how_to_get_them(command, tmp_path):
+    (tmp_path / "new.csv").write_text(NEW)
+    status, _, err = command("predict", FOLDERS / "amounts", tmp_path / "new.csv", "--interval=0.9")
+    assert status == 2 and "repeat `covshift compare`" in err

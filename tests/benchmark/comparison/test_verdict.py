@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +12,11 @@ from covshift.benchmark.comparison.verdict import Verdict, rank
 from covshift.benchmark.suites.own_table.rows import TableRows
 
 ERM, RIVAL, _ = make_lineup("jtt", "linear", None).candidates
+STACK = make_lineup("stack", "linear", None).candidates[1]
 
 
-def performances(sizes, *errors, blocks=None):
-    """ERM's and its rivals' scores, from each one's error in every row."""
+def performances(sizes, *errors, blocks=None, first=ERM):
+    """The scores of `first` and of its rivals, from each one's error in every row."""
     codes = np.repeat(np.arange(len(sizes)), sizes)
     env = pd.Categorical.from_codes(codes, [f"e{k}" for k in range(len(sizes))])
     data = TableRows(None, np.zeros(len(codes)), env, blocks=blocks, number=None)
@@ -21,7 +24,7 @@ def performances(sizes, *errors, blocks=None):
     found = []
     for error in errors:
         tests = {name: HeldOut(own, error[None, own]) for name, own in rows.items()}
-        candidate = RIVAL if found else ERM
+        candidate = RIVAL if found else first
         found.append(
             measure_performance(candidate, OutOfFold(tests, []), data, "rmse", deal_batches(data))
         )
@@ -82,3 +85,57 @@ def test_the_range_holds_most_new_environments():
         (erm,) = performances([100] * 4, rng.normal(size=400) * levels[:4].repeat(100))
         inside.append(np.mean((levels[4:] > erm.range[0]) & (levels[4:] < erm.range[1])))
     assert np.mean(inside) == pytest.approx(0.8, abs=0.06)
+
+
+def with_gaps(rng, gaps, rows=300):
+    """Stack's performance, and rivals whose losses are exp(gaps) [rival, env] times its own."""
+    error = rng.normal(size=rows * gaps.shape[1])
+    rivals = [error * np.exp(own).repeat(rows) for own in gaps]
+    return performances([rows] * gaps.shape[1], error, *rivals, first=STACK)
+
+
+def test_allowing_for_luck_chooses_better_than_the_best_score_does():
+    rng, regrets = np.random.default_rng(1000), []
+    for _ in range(40):
+        truth = np.append(0, rng.uniform(0.01, 0.08, 5))
+        scored = with_gaps(rng, truth[1:, None] + rng.normal(0, 0.1, (5, 3)), rows=40)
+        picks = scored.index(rank(scored, "mean")[0]), np.argmin([one.mean for one in scored])
+        regrets.append(truth[list(picks)])
+    allowing, naive = np.mean(regrets, axis=0)
+    assert allowing < 0.7 * naive
+
+
+@pytest.mark.parametrize("aim", ["mean", "worst"])
+@pytest.mark.parametrize(
+    ("gaps", "wins"),
+    [
+        ([-0.3], True),
+        ([-0.2, -0.15, -0.25], True),
+        ([-1.5, -0.5, -2.5], True),
+        ([-0.02], False),
+        ([-0.3, 0.1, 0.1], False),
+    ],
+)
+def test_a_large_or_steady_lead_displaces_stack_and_a_lucky_one_does_not(gaps, wins, aim):
+    favourite, rival = with_gaps(np.random.default_rng(1000), np.array([gaps]))
+    assert rank([favourite, rival], aim)[0] is (rival if wins else favourite)
+
+
+def test_a_small_lead_counts_once_many_environments_show_it():
+    favourite, rival = with_gaps(np.random.default_rng(1000), np.full((1, 12), -0.03), rows=40)
+    assert rank([favourite, rival], "mean")[0] is rival
+
+
+def test_the_verdict_admits_that_it_passed_over_a_better_score():
+    favourite, rival = with_gaps(np.random.default_rng(1000), np.array([[-0.2, 0.1, 0.05]]))
+    said = verdict([favourite, replace(rival, candidate=ERM)])
+    assert str(said).startswith("Use stack.") and not said.beats_erm
+    assert "stack is behind erm (linear)" in str(said) and "scored best here" in str(said)
+
+
+def test_noise_between_seeds_counts_where_only_one_side_has_several():
+    error = np.random.default_rng(1000).normal(size=600)
+    erm, once = performances([300, 300], error, 0.9 * error)
+    assert gain_over(once, replace(erm, scores=erm.scores.repeat(3, axis=0)), "mean", 1).clear
+    unsteady = replace(erm, scores=erm.scores * [[0.8], [1], [1.2]])
+    assert not gain_over(once, unsteady, "mean", 1).clear

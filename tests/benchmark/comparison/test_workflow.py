@@ -9,6 +9,8 @@ from sklearn.tree import DecisionTreeRegressor
 from covshift.benchmark import compare
 from covshift.benchmark.runs import load_run
 from covshift.benchmark.sweep import training
+from covshift.methods.stack import method as stack
+from covshift.methods.stack.members import learners
 
 
 def test_nothing_beats_erm_where_it_is_right(quick, houses):
@@ -142,7 +144,8 @@ def test_use_overrules_the_ranking_and_may_add_a_method(quick, houses):
 def test_an_object_is_a_method_and_its_folder_predicts(quick, houses, command, tmp_path):
     houses(n=300).to_csv(data := tmp_path / "houses.csv", index=False)
     result = quick(data, methods=[Ridge(alpha=500)], use="Ridge", out=tmp_path / "run")
-    predicted = command("predict", tmp_path / "run", data)[1].split()[1:]
+    assert "--plugin sklearn" in command("predict", tmp_path / "run", data)[2]
+    predicted = command("predict", tmp_path / "run", data, "--plugin=sklearn")[1].split()[1:]
     assert list(map(float, predicted)) == result.pipeline.predict(houses(n=300)).tolist()
     assert np.std(list(map(float, predicted))) < 0.5 * houses(n=300)["price"].std()
 
@@ -156,10 +159,14 @@ def test_any_model_can_be_compared_and_an_oracle_is_never_recommended(quick, hou
     assert result.pipeline["model"].model.get_params()["max_depth"] == 5
 
 
-def test_the_default_methods_all_run_and_suit_a_single_training_environment(houses):
-    result = compare(houses(n=180), "price", "city", train="A", seeds=1, trials=1, jobs=1)
+def test_the_default_methods_all_run_and_suit_a_single_training_environment(houses, monkeypatch):
+    monkeypatch.setattr(stack, "learners", lambda sample, _: learners(sample, 20))
+    result = compare(houses(n=180), "price", "city", train="A", trials=1, jobs=1)
     assert result.summary["complete"].all()
-    assert {"erm", "rsw-mip", "boosting", "constant"} <= set(result.summary["method"])
+    assert {"erm", "stack", "ridge", "constant"} == set(result.summary["method"])
+    seeds = result.environments.groupby("method")["seed"].nunique()
+    assert (seeds["stack"], seeds["erm"]) == (1, 3)
+    assert "3 seeds (1 for stack)" in " ".join(str(result).split())
     assert set(result.summary.query("method == 'erm'")["model"]) == {"linear", "mlp", "trees"}
 
 
