@@ -17,7 +17,7 @@ BASELINE = "erm"
 CONSTANT = "constant"
 FAVOURITE = "stack"  # recommended unless the evidence speaks for another
 DEFAULT_METHODS = {
-    "linear": (BASELINE, "groupdro", "anchor"),
+    "linear": (BASELINE, "groupdro"),
     "mlp": (BASELINE,),
     "trees": (BASELINE,),
 }

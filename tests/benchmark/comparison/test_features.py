@@ -23,8 +23,9 @@ def test_reliance_follows_the_truth_and_a_reversed_effect_is_named(quick, classe
     result = quick(sites(1000, flip=1.5, classes=classes), use="erm")
     assert result.reliance["feature"].tolist()[:2] == ["strong", "weak"]
     assert changing(result) == {"fickle"}
-    effects = result.effects.query("feature == 'fickle'").set_index("env")["effect"]
-    assert effects[list("ABC")].tolist() == pytest.approx([-1.5, 0, 1.5], abs=0.6)
+    effects = result.effects.query("feature == 'fickle'").sort_values("env")
+    assert (np.abs(effects["effect"] - [-1.5, 0, 1.5]) < 3 * effects["error"]).all()
+    assert effects["error"].max() < 0.5
 
 
 def test_steady_effects_are_seldom_named(quick):
