@@ -15,7 +15,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from covshift.methods import Choice, Linear, LogUniform, Method, Population, Step, Tuned, tune
+from covshift.methods import Choice, Cost, Linear, LogUniform, Method, Population, Step, Tuned, tune
 from covshift.methods.engine.batches import Batch, second_moments
 from covshift.methods.engine.environments import from_labels
 from covshift.methods.engine.loop import Schedule, Training
@@ -71,8 +71,9 @@ class HRM(Method):
         training = Training(schedule, lambda: network, self.objective, gradients, environments=envs)
         return Linear().train(population, training)
 
-    def effort(self, n_classes: int, image: bool) -> float:
-        return 200 if self.model.linear else 12
+    def cost(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
+        refit = self.erm().cost(rows, columns, n_classes, image)
+        return Cost(refit.overhead + self.rounds, refit.per_fit + self.rounds * columns**2 / 1e4)
 
     def default_schedule(self, population: Population) -> Schedule:
         """The authors' schedule. Fewer `steps` take longer strides, so that gates can close."""

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from covshift.baselines.dwr import EVENNESS, decorrelate
-from covshift.methods import Choice, Linear, Method, Population, Step, Tuned, tune
+from covshift.methods import Choice, Cost, Linear, Method, Population, Step, Tuned, tune
 from covshift.methods.engine.exact import solve
 from covshift.methods.engine.loop import Training
 from covshift.methods.engine.network import Gates, Trained
@@ -54,3 +54,8 @@ class SVI(Method):
             history.append(selection.gates.open)
             chosen = torch.stack(history[-3:]).mean(0)
         return self.erm().minimise(population, selected=chosen > KEEP_ABOVE)
+
+    def cost(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
+        refit = self.erm().cost(rows, columns, n_classes, image)
+        per_round = 0.01 + 2e-8 * rows * columns**2 + 1e-5 * rows * n_classes
+        return Cost(refit.overhead + 0.5 * self.rounds, refit.per_fit + self.rounds * per_round)

@@ -32,6 +32,7 @@ _WRAPPERS = {
     property: ("fget",),
     cached_property: ("func",),
 }
+_BOOKKEEPING = ("_abc_impl", "_fields", "_space")  # what metaclasses add to a class
 _PLAIN = (str, bytes, int, float, complex, range, type(None))
 
 
@@ -118,7 +119,7 @@ class _Walk:
         members = {
             name: member
             for name, member in sorted(vars(value).items())
-            if name != "_abc_impl" and (not name.startswith("__") or _is_written(member))
+            if name not in _BOOKKEEPING and (not name.startswith("__") or _is_written(member))
         }
         defaults = [
             (field.name, field.default, dict(field.metadata))

@@ -19,7 +19,7 @@ from covshift.methods.engine.population import Population
 from covshift.methods.engine.step import Step
 from covshift.methods.fit import Fit
 from covshift.methods.hyperparameters import Hyperparameters
-from covshift.methods.models.contract import NEEDS, Model, Need
+from covshift.methods.models.contract import NEEDS, Cost, Model, Need
 from covshift.methods.space import Distribution
 
 MODEL = "model__"  # begins the names of the model's hyperparameters, as in scikit-learn
@@ -123,20 +123,25 @@ class Method(Hyperparameters):
         """About how many times as long it takes as one training of its model."""
         return 2 if self.overrides("train") else 1
 
+    def cost(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
+        """Its time. Override this instead of `effort` for a stage that a population shares."""
+        overhead, per_fit = self.model.cost(rows, columns, n_classes, image, not self.descends)
+        return Cost(overhead, per_fit * self.effort(n_classes, image))
+
     # What hooks may call.
 
     def minimise(self, population: Population, selected: Tensor | None = None) -> Trained:
         """Put the hooks together, on the `selected` columns [seed, trial, column] or on all."""
-        weights = self.weights(population)
+        weights, descends = self.weights(population), self.descends
         training = Training(
             schedule=self.schedule(population),
             start=partial(self.start, population),
             objective=self.objective,
             gradients=self.gradients,
-            plain=not self.descends,
+            plain=not descends,
             weights=weights,
             selected=selected,
-            environments=self.environments(population) if self.descends else None,
+            environments=self.environments(population) if descends else None,
             transform=self.transform if self.overrides("transform") else None,
             finish=self.finish,
         )
@@ -158,7 +163,7 @@ class Method(Hyperparameters):
             if getattr(self, name) is None:
                 setattr(method, name, value)
         for name in ("decay", "rate"):  # a model searches these, so they must reach it
-            if name in model.declared_space() and getattr(self, name) is not None:
+            if getattr(self, name) is not None and name in model.declared_space():
                 method.set_params(**{MODEL + name: getattr(self, name), name: None})
         return method
 

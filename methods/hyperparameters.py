@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, 
 from covshift.common.messages import nearest
 from covshift.methods.space import Distribution
 
+_PLAIN = (str, int, float, tuple, type(None))
+
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(dataclasses.field,))
 class _Declarative(type):
@@ -17,6 +19,8 @@ class _Declarative(type):
     def __init__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> None:
         super().__init__(name, bases, members)
         dataclasses.dataclass(kw_only=True)(cls)  # type: ignore[arg-type]
+        cls._fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        cls._space = {f.name: f.metadata["space"] for f in cls._fields if "space" in f.metadata}
         cls.name = members.get("name", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower())
         cls.label = members.get("label", cls.name)
 
@@ -26,9 +30,11 @@ class Hyperparameters(metaclass=_Declarative):
 
     name: ClassVar[str]
     label: ClassVar[str]  # as papers print it
+    _fields: ClassVar[tuple[dataclasses.Field[Any], ...]]
+    _space: ClassVar[dict[str, Distribution]]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {field.name: getattr(self, field.name) for field in self._fields}
 
     def set_params(self, **params: Any) -> Self:
         known = self.get_params()
@@ -40,14 +46,11 @@ class Hyperparameters(metaclass=_Declarative):
         return self
 
     def declared_space(self) -> dict[str, Distribution]:
-        fields = dataclasses.fields(self)
-        return {
-            field.name: field.metadata["space"] for field in fields if "space" in field.metadata
-        }
+        return dict(self._space)
 
     def per_member(self) -> dict[str, float]:
         """The hyperparameters that may differ within one population: the searched numbers."""
-        values = {name: getattr(self, name) for name in self.declared_space()}
+        values = {name: getattr(self, name) for name in self._space}
         return {name: value for name, value in values.items() if _is_number(value)}
 
     def shared(self) -> list[object]:
@@ -56,15 +59,15 @@ class Hyperparameters(metaclass=_Declarative):
         return [
             id(type(self)),
             *(
-                repr(value) if isinstance(value, str | int | float | tuple | None) else id(value)
-                for field in dataclasses.fields(self)
+                repr(value) if isinstance(value, _PLAIN) else id(value)
+                for field in self._fields
                 if field.name not in varying
                 for value in [getattr(self, field.name)]
             ),
         ]
 
     def validate(self) -> None:
-        for field in dataclasses.fields(self):
+        for field in self._fields:
             if problem := _problem(field, value := getattr(self, field.name)):
                 raise ValueError(f"{self.name}: {field.name} = {value!r} {problem}")
 

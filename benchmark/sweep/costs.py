@@ -48,10 +48,6 @@ class Costs:
 
 
 def _guess(job: Job, shape: Shape) -> Cost:
-    method, task = job.method, job.task
-    size = shape.rows, shape.columns, shape.n_classes, task.image
-    overhead, per_fit = method.model.cost(*size, plain=not method.descends)
+    overhead, per_fit = job.method.cost(shape.rows, shape.columns, shape.n_classes, job.task.image)
     trainings = 2 if job.hold_out_envs else 1
-    return Cost(
-        trainings * overhead, trainings * per_fit * method.effort(shape.n_classes, task.image)
-    )
+    return Cost(trainings * overhead, trainings * per_fit)

@@ -169,20 +169,28 @@ class Feed:
         one = int(square[self.population.n_columns, self.population.n_columns])
         steps = max(WEIGHTINGS_AHEAD // source.count, 1)
 
-        def envs_of(drawn: list[Tensor], index: int) -> Tensor:
-            own = torch.stack([weights.split(source.count, 1)[index] for weights in drawn])
+        def weights(x: Tensor, rng: np.random.Generator) -> Tensor:
+            return source.weighting(x, rng, steps * source.count)
+
+        def envs_of(states: list[Any], index: int) -> Tensor:
+            """Keeping all weights would spill the cache, so the few that are wanted are redrawn."""
+            if again[0] is not states:
+                for rng, state in zip(spare_rngs, states, strict=True):
+                    rng.bit_generator.state = state
+                again[:] = states, torch.stack(list(map(weights, self.whole.x, spare_rngs)))
+            own = again[1].split(source.count, 2)[index]
             return normalised(self.whole.weight.unsqueeze(2) * own)
 
+        again: list[Any] = [None, None]  # the latest streams' states, and their weights
+        spare_rngs = self.population.rngs("weightings")
         while True:
-            drawn, products = [], []
-            for x, rng, terms in zip(self.whole.x, self.weighting_rngs, pairs, strict=True):
-                drawn.append(source.weighting(x, rng, steps * source.count))
-                products.append(drawn[-1] @ terms)
-            sums = torch.stack(products)
+            states = [rng.bit_generator.state for rng in self.weighting_rngs]
+            seeds = zip(self.whole.x, self.weighting_rngs, pairs, strict=True)
+            sums = torch.stack([weights(x, rng) @ terms for x, rng, terms in seeds])
             sums = sums / sums[..., one, None]
             block = sums.gather(-1, square.flatten().expand(*sums.shape[:-1], -1))
             for index, values in enumerate(block.view(*sums.shape[:2], steps, -1, size).unbind(2)):
-                yield Moments(values, partial(envs_of, drawn, index))
+                yield Moments(values, partial(envs_of, states, index))
 
 
 def _parameters_in(values: Iterable[object]) -> Iterator[Tensor]:

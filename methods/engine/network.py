@@ -59,17 +59,14 @@ class Trained(ABC):
 
     def fits(self, population: Population) -> list[Fit]:
         """Each member on its own, seed by seed."""
-        diverged = population.members(
-            torch.zeros(1, 1, dtype=torch.bool) if self.diverged is None else self.diverged
-        )
+        diverged = None if self.diverged is None else population.members(self.diverged)
         diagnostics = {name: population.members(value) for name, value in self.diagnostics.items()}
         fits = []
         for at in np.ndindex(population.shape):
             fit = self.member_fit(population, at)
-            found = fit.diagnostics | {name: float(each[at]) for name, each in diagnostics.items()}
-            fits.append(
-                replace(fit, diverged=fit.diverged or bool(diverged[at]), diagnostics=found)
-            )
+            fit.diagnostics.update({name: float(each[at]) for name, each in diagnostics.items()})
+            fit.diverged |= diverged is not None and bool(diverged[at])
+            fits.append(fit)
         return fits
 
 
@@ -182,7 +179,8 @@ class Network(Trained):
 
 def _member(tensor: Tensor, at: tuple[int, ...]) -> np.ndarray:
     """One member's part of a tensor, which its seed or its trials may share."""
-    return tensor.detach().cpu().numpy()[at[0] % tensor.shape[0], at[1] % tensor.shape[1]]
+    array = tensor.numpy(force=True)
+    return array[at[0] % array.shape[0], at[1] % array.shape[1]]
 
 
 def features(layers: list[Layer], x: Tensor) -> Tensor:

@@ -148,4 +148,4 @@ class Fits(Trained):
         return torch.unflatten(self.population.tensor(np.stack(outputs)), 0, self.population.shape)
 
     def member_fit(self, population: Population, at: tuple[int, ...]) -> Fit:
-        return self.members[at[0] * population.trials + at[1]]
+        return copy.copy(self.members[at[0] * population.trials + at[1]])

@@ -75,10 +75,11 @@ class RSW(Method):
         return replace(schedule, steps=3000, batch_size=2048) if population.image else schedule
 
     def gradients(self, step: Step) -> Sequence[Tensor]:
-        if step.network.gates is None or self.overrides("objective", base=RSW):
+        if step.network.gates is None or type(self).objective is not RSW.objective:
             return super().gradients(step)
-        strength, sparsity = self.strength[..., None, None], self.sparsity[..., None, None]
-        return gated_gradients(step, self.penalty, strength, sparsity)
+        if "strengths" not in step.state:  # even indexing shows in so short a step
+            step.state["strengths"] = self.strength[..., None, None], self.sparsity[..., None, None]
+        return gated_gradients(step, self.penalty, *step.state["strengths"])
 
     def objective(self, step: Step) -> Tensor:
         if step.network.gates is not None:
