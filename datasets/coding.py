@@ -81,21 +81,23 @@ class NumberCoding:
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
         values = as_numbers(column)
-        missing = np.isnan(values)
-        values[missing] = self.median
-        parts = []
+        standardised, missing = self.standardise(values)
+        parts = [standardised] if self.scale else []
         for cycle in self.cycles:
-            angle = 2 * np.pi * values / CYCLES[cycle]
+            angle = 2 * np.pi * np.where(np.isnan(values), self.median, values) / CYCLES[cycle]
             parts += [np.sin(angle), np.cos(angle)]
-        if self.plausible:
-            missing |= (values < self.plausible[0]) | (values > self.plausible[1])
-            values[missing] = self.median
-        if self.scale:
-            parts.insert(0, self._clipped((values - self.centre) / self.scale))
         if self.has_missing:
             parts.append(missing)
         for index, part in enumerate(parts):
             out[:, index] = part
+
+    def standardise(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values in standard units, and which of them count as missing."""
+        missing = np.isnan(values)
+        if self.plausible:
+            missing |= (values < self.plausible[0]) | (values > self.plausible[1])
+        centred = np.where(missing, self.median, values) - self.centre
+        return self._clipped(centred / np.where(self.scale, self.scale, 1)), missing
 
     def _clipped(self, standardised: np.ndarray) -> np.ndarray:
         if not self.unclipped:

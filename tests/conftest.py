@@ -8,3 +8,11 @@ def one_thread():
     """The tests' matrices are tiny, and on a busy machine threads only wait for each other."""
     torch.set_num_threads(1)
     threadpool_limits(1)
+
+
+@pytest.fixture
+def brief_stack(monkeypatch):
+    """Shorten the training of `stack` where the default line-up of `compare` brings it in."""
+    from covshift.methods.stack import members, method
+
+    monkeypatch.setattr(method, "learners", lambda sample, _: members.learners(sample, 20))

@@ -43,7 +43,8 @@ def _reliance(reliance: pd.DataFrame, changing: set[str], figure: Figure) -> Non
     axes.barh(range(len(names)), reliance["share"], height=0.65, color=colours)
     axes.set_yticks(range(len(names)), [shortened(name, 32) for name in names])
     axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="Share of the model's reliance")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     legend = " Orange: its effect changes between environments." if CHANGING in colours else ""
@@ -67,7 +68,8 @@ def _effects(effects: pd.DataFrame, target: str, figure: Figure) -> None:
         axes.errorbar(own["effect"], range(len(own)), None, 2 * own["error"], "o", c=colour, ms=3)
         axes.set_yticks(range(len(own)), [shortened(env, 18) for env in own["env"]])
         outcome = f"log odds of {first['outcome']}" if first["outcome"] else target
-        axes.set(title=title, xlabel=shortened(outcome, 30), ylim=(len(own) - 0.4, -0.6))
+        axes.set(title=title, xlabel=f"Change in {shortened(outcome, 28)}")
+        axes.set_ylim(len(own) - 0.4, -0.6)
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")

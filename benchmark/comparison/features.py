@@ -65,7 +65,8 @@ def measure_effects(
         precision = 1 / variance
         centre = (precision * effect).sum(axis=0) / precision.sum(axis=0).clip(1e-300)
         differ = _beyond_chance(effect - centre, variance, level, fitted=1)
-        unlearned = _beyond_chance(*np.stack(missed, axis=1), level, fitted=0)
+        residual, residual_variance = np.stack(missed, axis=1)
+        unlearned = _beyond_chance(residual, residual_variance, level, fitted=0)
         for at, column in enumerate(columns):
             shown = np.isfinite(variance[:, at])
             if shown.sum() < 2:

@@ -19,7 +19,8 @@ def load_model(
     file or package. `device` trains the model of a folder of covshift 0.1.0, which holds none.
     """
     folder = Path(folder)
-    named = list(map(os.fspath, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
+    given = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
+    named = [os.fspath(one) for one in given]
     if (folder / FILE).is_file():
         return read_model(folder / FILE, named)
     if not (folder / RELEASED_FILE).is_file():

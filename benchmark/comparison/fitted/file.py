@@ -38,7 +38,7 @@ def save_model(model: FittedModel, folder: Path, specs: Sequence[Any] = ()) -> N
     }
     arrays |= vars(model.calibrated) | {"description": _array(json.dumps(description).encode())}
     with replacing(folder / FILE) as file:
-        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+        np.savez_compressed(file, **arrays)
     (folder / RELEASED_FILE).unlink(missing_ok=True)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from covshift.benchmark.comparison.fitted.few_rows import FewRowsEncoder
 from covshift.benchmark.comparison.fitted.intervals import Calibration
 from covshift.benchmark.comparison.fitted.profile import ColumnProfile
 from covshift.datasets.coding import TableCoding
@@ -81,7 +82,13 @@ class FittedModel:
         ranked = self.classes_[np.argsort(-probabilities, axis=1, kind="stable")].tolist()
         return [labels[:size] for labels, size in zip(ranked, sizes, strict=True)]
 
+    @cached_property
+    def _few_rows(self) -> FewRowsEncoder:
+        return FewRowsEncoder(self.schema, self.coding)
+
     def _outputs(self, rows: Source) -> np.ndarray:
+        if (x := self._few_rows.encode(rows)) is not None:
+            return self.predictor(x)
         return self.outputs(self.schema.read(rows).features)
 
     def _require(self, classes: bool, instead: str) -> None:

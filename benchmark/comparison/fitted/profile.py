@@ -12,7 +12,7 @@ from covshift.datasets.coding import as_numbers
 from covshift.datasets.outliers import plausible_limits
 
 ALPHA = 0.002  # the chance that each of the three tests names a column of unchanged rows
-MIN_MOVED_ROWS = 20  # fewer distinct rows have no distribution to speak of
+MIN_MOVED_ROWS = 20  # fewer have no distribution to speak of
 MIN_OUTSIDE = 0.05  # of the new rows
 MIN_EMPTIED = 0.1  # the rise in the share of empty cells
 MAX_TESTED_ROWS = 100_000
@@ -22,19 +22,22 @@ SHOWN = 12
 @dataclass(frozen=True)
 class ColumnProfile:
     binnings: dict[str, Binning]
-    counts: np.ndarray  # [feature, bin], scaled to the number of independent rows
+    counts: np.ndarray  # [feature, bin]
     ranges: dict[str, tuple[float, float]]  # of each number or date, rounded outwards
+    distinct: float  # the share of rows that remain without repeats
+    independent: float  # blocks for each row
 
     @classmethod
     def fit(cls, features: pd.DataFrame, blocks: np.ndarray | None = None) -> Self:
         histograms = Histograms(features)
         independent = 1 if blocks is None else len(np.unique(blocks)) / len(blocks)
+        distinct = _distinct(_thinned(features))
         ranges = {
             name: _range(as_numbers(column))
             for name, column in features.items()
             if column.dtype != "category" and column.notna().any()
         }
-        return cls(histograms.binnings, histograms.count() * independent, ranges)
+        return cls(histograms.binnings, histograms.count(), ranges, distinct, independent)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"counts": self.counts.tolist()}
@@ -42,18 +45,20 @@ class ColumnProfile:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         binnings = {name: Binning(**fields) for name, fields in stored["binnings"].items()}
-        return cls(binnings, np.array(stored["counts"]), stored["ranges"])
+        return cls(**stored | {"binnings": binnings, "counts": np.array(stored["counts"])})
 
     def check(self, features: pd.DataFrame) -> pd.DataFrame:
         """One row for each finding: its `column`, its kind of `change`, a `share` and a `note`."""
-        # Copies of a row are no further evidence.
-        rows = features.iloc[:: 1 + len(features) // MAX_TESTED_ROWS].drop_duplicates()
+        rows = _thinned(features)
         histograms = Histograms(rows, self.binnings)
-        counts = histograms.count()
-        found = [*self._emptied(counts), *self._outside(rows)]
+        # Rows that repeat more often than those of training are copies, and no further evidence.
+        worth = min(1, _distinct(rows) / self.distinct)
+        counts = histograms.count() * worth
+        found = [*self._emptied(counts), *self._outside(rows, worth)]
         # An empty cell has its own finding, so it is no part of this one.
         before, after = self.counts[:, :MISSING], counts[:, :MISSING]
         after = after * (after.sum(axis=1, keepdims=True) >= MIN_MOVED_ROWS)
+        before, after = before * self.independent, after * self.independent
         for name, distance in histograms.moved(before, after, ALPHA).items():
             note = f"{name} moved: {distance:.0%} of its values would have to change to match."
             found.append((name, "moved", distance, note))
@@ -70,7 +75,7 @@ class ColumnProfile:
                 found.append((name, "went empty", share, note))
         return found
 
-    def _outside(self, rows: pd.DataFrame) -> list[tuple[str, str, float, str]]:
+    def _outside(self, rows: pd.DataFrame, worth: float) -> list[tuple[str, str, float, str]]:
         found, trained = [], dict(zip(self.binnings, self.counts[:, :MISSING].sum(1), strict=True))
         for name, (low, high) in self.ranges.items():
             values = as_numbers(rows[name])
@@ -79,7 +84,8 @@ class ColumnProfile:
             outside, least = int((beyond > 0).sum()), max(1, MIN_OUTSIDE * len(values))
             # A value as far out as the range is wide needs no company to be worth a word.
             if (beyond > high - low).sum() >= least or (
-                outside >= max(least, 2) and self._is_rare(outside, len(values), 2, trained[name])
+                outside >= max(least, 2 / worth)
+                and self._is_rare(outside * worth, len(values) * worth, 2, trained[name])
             ):
                 ends = " to ".join(_shown(end, rows[name]) for end in (low, high))
                 share = outside / len(values)
@@ -91,8 +97,8 @@ class ColumnProfile:
         """Whether `count` of `rows` is beyond chance, at a rate of `expected` in `trained`."""
         from scipy.special import bdtrc
 
-        rate = min(1.0, expected / (trained + 1))
-        return bool(bdtrc(count - 1, int(rows), rate) < ALPHA / len(self.binnings))
+        rate = min(1.0, max(expected / (trained + 1), 1 / (trained * self.independent + 1)))
+        return bool(bdtrc(round(count) - 1, max(round(rows), 1), rate) < ALPHA / len(self.binnings))
 
 
 def describe_changes(changes: pd.DataFrame) -> list[str]:
@@ -101,6 +107,16 @@ def describe_changes(changes: pd.DataFrame) -> list[str]:
     if len(notes) > SHOWN:
         notes[SHOWN:] = [f"{counted(len(notes) - SHOWN, 'more column')} changed."]
     return notes
+
+
+def _thinned(features: pd.DataFrame) -> pd.DataFrame:
+    if len(features) <= MAX_TESTED_ROWS:
+        return features
+    return features.sample(MAX_TESTED_ROWS, random_state=0)
+
+
+def _distinct(features: pd.DataFrame) -> float:
+    return float(1 - features.duplicated().mean())
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

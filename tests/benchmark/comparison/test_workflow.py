@@ -9,8 +9,6 @@ from sklearn.tree import DecisionTreeRegressor
 from covshift.benchmark import compare
 from covshift.benchmark.runs import load_run
 from covshift.benchmark.sweep import training
-from covshift.methods.stack import method as stack
-from covshift.methods.stack.members import learners
 
 
 def test_nothing_beats_erm_where_it_is_right(quick, houses):
@@ -159,8 +157,7 @@ def test_any_model_can_be_compared_and_an_oracle_is_never_recommended(quick, hou
     assert result.pipeline["model"].model.get_params()["max_depth"] == 5
 
 
-def test_the_default_methods_all_run_and_suit_a_single_training_environment(houses, monkeypatch):
-    monkeypatch.setattr(stack, "learners", lambda sample, _: learners(sample, 20))
+def test_the_default_methods_all_run_and_suit_a_single_training_environment(houses, brief_stack):
     result = compare(houses(n=180), "price", "city", train="A", trials=1, jobs=1)
     assert result.summary["complete"].all()
     assert {"erm", "stack", "ridge", "constant"} == set(result.summary["method"])

@@ -51,6 +51,21 @@ def test_copies_of_one_row_are_one_row():
     assert ColumnProfile.fit(draw(rng, 500)).check(draw(rng, 1).iloc[[0] * 200]).empty
 
 
+def test_a_table_of_few_values_is_judged_by_all_of_its_rows():
+    rng = np.random.default_rng(1000)
+    known, new = (pd.DataFrame(1.0 * (rng.random((900, 7)) < 0.15)).add_prefix("x") for _ in "ab")
+    profile = ColumnProfile.fit(known)
+    assert profile.check(new).empty
+    assert profile.check(new.assign(x3=1 - new["x3"]))["column"].tolist() == ["x3"]
+
+
+def test_new_subjects_alone_are_no_change():
+    rng, subject = np.random.default_rng(1000), np.arange(40).repeat(25)
+    tables = [draw(rng, 40).iloc[subject].assign(normal=rng.normal(size=1000)) for _ in range(9)]
+    profile = ColumnProfile.fit(tables[0], subject)
+    assert not any("moved" in set(profile.check(table)["change"]) for table in tables[1:])
+
+
 def test_predict_names_them_beside_its_answers(quick, houses, command, tmp_path):
     quick(frame := houses(n=300), out=tmp_path)
     frame.to_csv(new := tmp_path / "new.csv", index=False)
