@@ -18,24 +18,21 @@ REFIT_NOISE = 0.02  # the final models are not those of the folds
 
 def expected_gap(rival: Performance, favourite: Performance, aim: str) -> float:
     """The log of the rival's loss over the favourite's, as expected in a new environment."""
-    own, other = (_distance(one, one.loss(aim)) for one in (rival, favourite))
-    gap = np.log(own / other)
-    by_env = _relative(rival, rival.sign * rival.by_env)
-    by_env -= _relative(favourite, favourite.sign * favourite.by_env)
-    by_batch = _relative(rival, rival.losses(aim, rival.replicates))
-    by_batch -= _relative(favourite, favourite.losses(aim, favourite.replicates))
-    from_rows = float(jackknife_variance(by_batch))
+    pair, count = (rival, favourite), len(rival.by_env)
+    own, other = (_distance(one, one.sign * one.by_env) for one in pair)
+    by_batch = [_distance(one, one.losses(aim, one.replicates)) for one in pair]
+    from_rows = float(jackknife_variance(np.log(by_batch[0] / by_batch[1])))
 
-    def believed(gap: float, squares: float) -> float:
-        between = (squares + USUAL_SPREAD**2) / len(by_env)
-        # A worst case rests on one environment, however many there are.
-        from_envs = between / len(by_env) if aim == "mean" else between
+    def believed(gap: float, from_envs: float) -> float:
         return posterior_gap(gap, max(from_envs, from_rows) + REFIT_NOISE**2)
 
+    squares = np.square(own / own.mean() - other / other.mean()).sum()
+    # A worst case rests on one environment, and may rightly be bought with losses in the others.
+    from_envs = (squares + USUAL_SPREAD**2) / count**2 if aim == "mean" else USUAL_SPREAD**2
+    gap = np.log(_distance(rival, rival.loss(aim)) / _distance(favourite, favourite.loss(aim)))
     # To lead by still more in some environments must not count against a rival.
-    each = [_distance(one, one.sign * one.by_env) for one in (rival, favourite)]
-    least_lead = np.log(each[0] / each[1]).max()
-    return min(believed(gap, np.square(by_env).sum()), believed(least_lead, 0))
+    steady = believed(np.log(own / other).max(), (USUAL_SPREAD / count) ** 2)
+    return min(believed(gap, from_envs), steady)
 
 
 def posterior_gap(gap: float, variance: float) -> float:
@@ -50,8 +47,3 @@ def posterior_gap(gap: float, variance: float) -> float:
 def _distance(one: Performance, losses: np.ndarray | float) -> np.ndarray:
     """From a perfect score. A score for which higher is better is perfect at 1."""
     return np.maximum(losses + (one.sign < 0), 1e-12)
-
-
-def _relative(one: Performance, losses: np.ndarray) -> np.ndarray:
-    distances = _distance(one, losses)
-    return distances / distances.mean()

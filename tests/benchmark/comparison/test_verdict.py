@@ -126,6 +126,15 @@ def test_a_small_lead_counts_once_many_environments_show_it():
     assert rank([favourite, rival], "mean")[0] is rival
 
 
+def test_aiming_at_the_worst_takes_a_rival_that_gives_up_easy_environments():
+    error = np.random.default_rng(1000).normal(size=900)
+    favourite, even = performances(
+        [300] * 3, error * np.repeat([1, 1, 3], 300), 2 * error, first=STACK
+    )
+    assert rank([favourite, even], "mean")[0] is favourite
+    assert rank([favourite, even], "worst")[0] is even
+
+
 def test_the_verdict_admits_that_it_passed_over_a_better_score():
     favourite, rival = with_gaps(np.random.default_rng(1000), np.array([[-0.2, 0.1, 0.05]]))
     said = verdict([favourite, replace(rival, candidate=ERM)])
