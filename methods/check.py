@@ -196,6 +196,10 @@ class _Search:
             return
         if self.space and self.selects_by_score(self.fits):
             return
+        if case.method.uses_envs and case.sample.envs is not None:
+            # Held-out environments may rightly have told it to keep to ERM.
+            unlabelled = _Case(case.method, replace(case.sample, envs=None))
+            return _Search(unlabelled, self.space).differs_from_erm()
         in_full = {"steps": case.method.steps}
         if _same(case.predict(*(in_full | s for s in [{}, *self.extremes])), erm(in_full)[0]):
             raise Broken(

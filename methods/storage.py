@@ -12,8 +12,8 @@ from covshift.methods.fit import Predictor
 STORED = {
     "fit": ("Always", "OnColumns", "Layers"),
     "adjusted": ("Reweighed", "Aggregated"),
-    "blanket.committee": ("Committee", "Median"),
     "blanket.network": ("SmallNetwork",),
+    "blanket.predictors": ("Committee", "Guarded"),
     "boosted": ("BoostedTrees", "Categories"),
     "stack.predictors": ("Mixture", "Squashed", "Binned", "OnFeatures", "FromRoot", "Forest"),
 }

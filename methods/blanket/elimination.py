@@ -31,7 +31,7 @@ def eliminate(best: ScoredNetwork, problem: Problem) -> ScoredNetwork:
         options = {f: _without(best, problem, f) for f in np.setdiff1d(features, tried)}
         # The estimate overstates what a refit loses, but hardly by more than this.
         hopeful = [f for f, (harm, _) in options.items() if harm < 3 * allowed[f] + 10]
-        if not hopeful:
+        if not hopeful or problem.budget.spent:
             break
         feature = min(hopeful, key=lambda f: options[f][0] - allowed[f])
         tried.append(feature)

@@ -58,6 +58,8 @@ class Grower:
         """Add units, on fewer and on more inputs by turns, until `patience` rounds stall."""
         problem, stalled = self.problem, 0
         for turn in range(rounds):
+            if problem.budget.spent:
+                break
             network = best.network
             hidden, added = problem.features_of(network.hidden), 8
             if turn % 2 == 0:

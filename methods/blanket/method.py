@@ -5,25 +5,50 @@ A rigid model also leans on proxies, features that selection has tied to the out
 really fits has no use for them. docs/blanket.md gives the recipe and its limits.
 """
 
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import ClassVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from covshift.methods.blanket.blend import blended
-from covshift.methods.blanket.committee import refit_committee
-from covshift.methods.blanket.network import Indices, with_constant
+from covshift.methods.blanket.committee import refit
+from covshift.methods.blanket.evidence import Judge, judging_folds, truth
+from covshift.methods.blanket.network import Indices, Mask, with_constant
+from covshift.methods.blanket.predictors import Committee, Guarded
 from covshift.methods.blanket.problem import Problem
-from covshift.methods.blanket.search import search
+from covshift.methods.blanket.search import allowance, search
 from covshift.methods.contract import Method
 from covshift.methods.engine.population import Population
 from covshift.methods.fit import Fit
-from covshift.methods.packing import Member
 from covshift.methods.sample import Sample
 from covshift.methods.space import Distribution
+from covshift.methods.stack.folds import Fold
 
 SEARCHED_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class _Searched:
+    """What the search found in one sample. No trial's hyperparameters change it."""
+
+    sample: Sample  # the rows that it saw
+    folds: list[Fold]
+    selected: Mask
+    committee: Committee | None
+    refits: list[Committee]  # one for each fold, of one member
+
+    def guarded(self, erm: Fit, share: float) -> Fit:
+        """`erm`, with the committee mixed in."""
+        if self.committee is None:
+            return erm
+        x, predict = self.sample.x, erm.predict
+        if share:
+            errors = ((truth(self.sample) - self.committee.vote(x)[0]) ** 2).sum(axis=1)
+            error, ranges = float(self.sample.share @ errors), (x.min(axis=0), x.max(axis=0))
+            predict = Guarded(self.committee, predict, share, error, self.selected, *ranges)
+        diagnostics = {"committee_share": share}
+        return replace(erm, predict=predict, diagnostics=diagnostics, history=())
 
 
 class Blanket(Method):
@@ -33,6 +58,7 @@ class Blanket(Method):
     proxies and no elimination. That control shows how much is owed to the search.
     """
 
+    uses_envs: ClassVar[bool] = True
     tables_only: ClassVar[bool] = True
 
     search: bool = True
@@ -44,29 +70,37 @@ class Blanket(Method):
         return 500 if self.model.linear else 15
 
     def fit(self, population: Population) -> list[Fit]:
-        import_module("scipy.linalg")  # the limit below reaches only libraries that are loaded
-        # Networks are blended with the search's own; any other model is refitted on its features.
-        own_networks = "features" in self.model.offers
-        masks, fits = [], []
+        columns, mixes = [], []
         for index, rng in enumerate(population.rngs("blanket")):
-            sample, seed = population.samples[index], population.seeds[index]
-            rows = rng.permutation(np.flatnonzero(sample.share))[:SEARCHED_ROWS]
-            problems = _problems(sample, rows)
-            # The matrices are too small for threads to help, and their rounding steers the search.
-            with threadpool_limits(1, "blas"):
-                found = [search(problem, rng, self.search) for problem in problems]
-                used = np.concatenate([best.network.columns for best in found]) - 1
-                masks.append(selected := np.isin(sample.groups, sample.groups[used]))
-                if not own_networks:
-                    continue
-                committee, held_out = refit_committee(sample, problems, found, rng)
+            seed = population.seeds[index]
+            found = self._search(population.samples[index], seed, rng)
             for trial in range(population.trials):
-                erm = Member(self.erm().on(self.model.member((index, trial))), sample, seed)
-                predict = blended(committee, held_out, rows, selected, erm, population.device)
-                fits.append(Fit(predict, selected=selected, precision="float64"))
-        if not own_networks:
-            return self.minimise(population, population.stack(masks).bool()).fits(population)
-        return fits
+                erm = self.erm().on(self.model.member((index, trial)))
+                judge = Judge(erm, found.sample, found.folds, seed, population.device)
+                columns.append(judge.columns(found.selected))
+                share = judge.share(found.refits, columns[-1]) if found.committee else 0.0
+                mixes.append((found, share))
+        masks = population.tensor(np.array(columns)).bool().unflatten(0, population.shape)
+        fits = self.minimise(population, masks).fits(population)
+        return [found.guarded(fit, share) for fit, (found, share) in zip(fits, mixes, strict=True)]
+
+    def _search(self, sample: Sample, seed: int, rng: np.random.Generator) -> _Searched:
+        rows = rng.permutation(np.flatnonzero(sample.share))[:SEARCHED_ROWS]
+        problems, seen = _problems(sample, rows), sample.take(rows)
+        folds, effort = judging_folds(seen, seed), 1 / len(problems)
+        import_module("scipy.linalg")  # the limit below reaches only libraries that are loaded
+        # The matrices are too small for threads to help, and their rounding steers the search.
+        with threadpool_limits(1, "blas"):
+            found = [search(problem, rng, self.search, effort).network for problem in problems]
+            used = np.concatenate([network.columns for network in found]) - 1
+            selected = np.isin(sample.groups, sample.groups[used])
+            # Only a network is mixed with the search's own; any other model keeps its form.
+            if "features" not in self.model.offers:
+                return _Searched(seen, folds, selected, None, [])
+            problems = [problem.within(2 * effort * allowance(problem)) for problem in problems]
+            members, refits = refit(found, problems, folds, rng)
+        singles = [Committee.of([networks], sample) for networks in refits]
+        return _Searched(seen, folds, selected, Committee.of(members, sample), singles)
 
 
 def _problems(sample: Sample, rows: Indices) -> list[Problem]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,20 @@ from covshift.methods.blanket.network import Floats, Indices, SmallNetwork
 MIN_NOISE = 1e-6
 
 
+@dataclass
+class Budget:
+    """The operations that a stage has left. Unlike seconds, they are the same in every run."""
+
+    left: float = np.inf
+
+    def charge_step(self, rows: int, weights: int) -> None:
+        self.left -= rows * weights * (weights + 100)
+
+    @property
+    def spent(self) -> bool:
+        return self.left <= 0
+
+
 @dataclass(frozen=True)
 class Problem:
     x: Floats  # [columns, rows] standardised, after a first column of ones
@@ -19,6 +33,7 @@ class Problem:
     y: Floats  # [rows] standardised, or 0 and 1
     weight: Floats  # [rows] positive, summing to the effective number of rows
     binary: bool
+    budget: Budget = field(default_factory=Budget)  # shared with the problems made from this one
 
     @property
     def features(self) -> Indices:
@@ -41,6 +56,9 @@ class Problem:
 
     def on(self, rows: Indices) -> Problem:
         return replace(self, x=self.x.take(rows, axis=1), y=self.y[rows], weight=self.weight[rows])
+
+    def within(self, operations: float) -> Problem:
+        return replace(self, budget=Budget(operations))
 
     def imitating(self, teacher: SmallNetwork) -> Problem:
         """The same rows, with the teacher's output as the target."""

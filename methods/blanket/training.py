@@ -52,6 +52,7 @@ def train(
     noise, damping, quiet = problem.noise(output, 0), 1.0, 0
     for step in range(steps):
         scaled, residual = _linearised(network, problem, output)
+        problem.budget.charge_step(len(problem.y), len(network.weights))
         gram, gradient = scaled @ scaled.T, scaled @ residual
         if step < WARM_STEPS:
             noise = problem.noise(output, 0)

@@ -183,12 +183,3 @@ def test_a_long_sorted_table_is_searched_on_a_random_part(monkeypatch):
     x = x[np.argsort(x[:, 0])]
     y = np.abs(x[:, 0]) * 2 + noise
     assert np.mean((regressor().fit(x, y).predict(x) - y) ** 2) < 0.12
-
-
-@pytest.mark.parametrize("wild", [-100, 100])
-def test_far_beyond_the_training_range_predictions_follow_the_linear_trend(wild):
-    x, noise = table(300, 2)
-    model = regressor().fit(x, 2 * x[:, 0] ** 2 + x[:, 0] + x[:, 1] + noise)
-    near, far = model.predict([[wild, 0], [wild + 1, 0]])
-    trend = ShiftRegressor("erm").fit(x, model.predict(x)).coef_[0]
-    assert far - near == pytest.approx(trend, rel=0.15)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from covshift.methods import MLP, Member, Method, Sample
-from covshift.methods.blanket.blend import best_share, blended
+from covshift.methods.blanket.evidence import best_share
 from covshift.methods.blanket.network import SmallNetwork, with_constant
-from covshift.methods.blanket.problem import Problem
+from covshift.methods.blanket.problem import Budget, Problem
 from covshift.methods.blanket.screening import entanglement, promise
+from covshift.methods.blanket.search import search
 from covshift.methods.blanket.training import WARM_STEPS, train
 
 
@@ -70,25 +70,20 @@ def test_screening_finds_inputs_whose_curve_other_columns_carry():
     assert np.flatnonzero(scores[1:]).tolist() == [4, 7]
 
 
-def test_the_blend_follows_clear_evidence_and_splits_evenly_without_it():
+def test_the_share_follows_clear_evidence_and_splits_evenly_without_it():
     change, noise = np.random.default_rng(1000).normal(size=(2, 500))
     weight = np.ones(500)
     assert best_share(0.8 * change, change, weight) == pytest.approx(0.8)
     assert best_share(-change, change, weight) == 0
     assert best_share(1e3 * noise, change, weight) == pytest.approx(0.5, abs=0.01)
-    assert best_share(noise, 0 * change, weight) == 0
+    assert best_share(noise, 0 * change, weight) == 0.5
 
 
-def test_the_wide_network_mends_a_poor_committee_and_leaves_a_good_one_alone():
-    x, selected = np.random.default_rng(1000).normal(size=(200, 2)), np.array([False, True])
-
-    def good(x):
-        return np.abs(x[:, 1])
-
-    def poor(x):
-        return np.ones(len(x))
-
-    erm = Member(Method(steps=200).on(MLP()), Sample(x, good(x)))
-    kept, mended = (blended(c, c(x), np.arange(200), selected, erm, "cpu") for c in (good, poor))
-    assert kept is good
-    assert np.mean((mended(x) - good(x)) ** 2) < 0.01
+def test_a_search_does_less_work_on_a_smaller_budget(monkeypatch):
+    x, steps = np.random.default_rng(1000).normal(size=(200, 4)), []
+    problem, charge = problem_of(x, x[:, 0] + x[:, 1] * x[:, 2]), Budget.charge_step
+    monkeypatch.setattr(Budget, "charge_step", lambda *args: steps.append(charge(*args)))
+    search(problem, np.random.default_rng(0), effort=1e-6)
+    few = len(steps)
+    search(problem, np.random.default_rng(0))
+    assert few < (len(steps) - few) / 2
