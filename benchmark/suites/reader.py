@@ -93,6 +93,8 @@ def _check_names(table: SuiteTable) -> None:
     """A section for something that is not there would do nothing, so it must be a slip."""
     for rule in table.rules:
         choose("rule", rule, RULES)
+    for label in table.held_out:
+        choose("method", label, _listed(table, "method"))
     for figure in table.figures:
         choose("figure", figure.partition(":")[0], FIGURES)
     for name in table.task if table.tasks else ():
@@ -125,9 +127,9 @@ def _studies(name: str, table: SuiteTable, chosen: BudgetTable, path: Path) -> I
         for label in methods
     ]
     seeds = range(budget["first_seed"], budget["first_seed"] + budget["seeds"])
-    hold_out = "held-out" in table.rules
+    held_out = table.held_out or [entry.label for entry in entries if "held-out" in table.rules]
     for task in _tasks(name, section, table.task_params, path):
-        yield Study(task, entries, model_entries, seeds, budget["trials"], hold_out_envs=hold_out)
+        yield Study(task, entries, model_entries, seeds, budget["trials"], held_out=held_out)
 
 
 def _tasks(name: str, section: TaskTable, shared: dict[str, Any], path: Path) -> Sequence[Task]:

@@ -80,6 +80,7 @@ class SuiteTable(BudgetTable):
     tasks: list[str] | None = None
     task_params: dict[str, Any] = {}
     rules: list[str] = ["validation"]
+    held_out: list[str] = []
     figures: list[str] = []
     published: str | None = None
     varies: str | None = None

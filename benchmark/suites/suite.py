@@ -1,6 +1,6 @@
 """What a sweep is asked to train. `reader` reads these from TOML."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -68,8 +68,8 @@ class Study:
     seeds: Sequence[int] = range(SEEDS)
     trials: int = TRIALS
     keep_predictions: bool = False
-    hold_out_envs: bool = False
-    """Whether each setting is also trained without some environments, for the `held-out` rule."""
+    held_out: Collection[str] = ()
+    """The methods that are also trained without some environments, for the `held-out` rule."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "models", [ModelEntry.of(model) for model in self.models])

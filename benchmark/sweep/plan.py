@@ -129,7 +129,8 @@ class _Pair:
     def hold_out_envs(self) -> bool:
         """Only where there are trials to choose among."""
         searched = bool(self.space) and self.study.trials > 1 and self.method.standing != "oracle"
-        return self.study.hold_out_envs and self.study.task.n_train_envs > 1 and searched
+        asked = self.entry.label in self.study.held_out
+        return asked and searched and self.study.task.n_train_envs > 1
 
     @cached_property
     def code(self) -> str:

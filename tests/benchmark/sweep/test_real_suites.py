@@ -52,7 +52,7 @@ def spied(task):
     SEEN.clear()
     training._splits.clear()
     spy = TargetSpy() if task.unlabelled else Spy()
-    study = Study(task, [Entrant("spy", spy)], seeds=[1000], trials=2, hold_out_envs=True)
+    study = Study(task, [Entrant("spy", spy)], seeds=[1000], trials=2, held_out=["spy"])
     records = training.train(list(make_plan(Suite("s", "s", [study])).jobs.values()), "cpu")
     training._splits.clear()
     assert {record.outcome for record in records} == {"done"}
