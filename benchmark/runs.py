@@ -59,7 +59,7 @@ class StoredRun(Run):
         found = [
             jobs_of(study, entry, model_entry, int(pick["seed"]), pick["trial"] + 1)[-1]
             for study in self._suite(suite).studies
-            for entry in study.entrants
+            for entry in study.methods
             for model_entry in study.models
             if (study.task.name, entry.label, model_entry.label)
             == (pick["fold"] or task, method, pick["model"])

@@ -16,7 +16,7 @@ class Track:
     """The methods and controls of one model class, on all the tasks that it was run on.
 
     Its `field` is those that are ranked on every task. Places are counted against the field alone,
-    so that a place means the same on a task with more entrants.
+    so that a place means the same on a task with more methods.
     """
 
     def __init__(self, suites: Mapping[Results, Sequence[Summary]]) -> None:

@@ -73,7 +73,7 @@ class Experiment:
         studies = [
             Study(
                 task,
-                [one.entrant],
+                [one.entry],
                 [one.model_entry],
                 self.seeds_of(one),
                 self.trials,

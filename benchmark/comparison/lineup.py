@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
-from covshift.benchmark.suites.suite import Entrant, ModelEntry
+from covshift.benchmark.suites.suite import MethodEntry, ModelEntry
 from covshift.common.messages import choose
 from covshift.common.plugins import anchored
 from covshift.methods import Method, get_method, get_model, model_names
@@ -33,28 +33,28 @@ TARGET_ROW_METHODS = {  # they join where there are unlabelled rows
 class Candidate:
     """A method with a model: one row of the comparison."""
 
-    entrant: Entrant
+    entry: MethodEntry
     method_spec: Any  # as `get_method` takes it
     model_entry: ModelEntry
     model_spec: Any  # as `get_model` takes it
 
     @property
     def method(self) -> str:
-        return self.entrant.label
+        return self.entry.label
 
     @property
     def bound(self) -> Method:
         """The method with the model that it trains."""
-        return self.entrant.on(self.model_entry).method
+        return self.entry.on(self.model_entry).method
 
     @property
     def own_model(self) -> bool:
         """Whether the method brings a model along, in place of the one asked for."""
-        return self.entrant.method.own_model is not None
+        return self.entry.method.own_model is not None
 
     @property
     def role(self) -> str:
-        return self.entrant.method.standing
+        return self.entry.method.standing
 
     @property
     def model(self) -> str:
@@ -67,7 +67,7 @@ class Candidate:
     @property
     def description(self) -> str:
         """The first line of the docstring of the method, or of the estimator that it wraps."""
-        method = self.entrant.method
+        method = self.entry.method
         kind = type(getattr(method, "estimator", method))
         for text in (kind.__doc__, getattr(inspect.getmodule(kind), "__doc__", None)):
             if text and not text.startswith(f"{kind.__name__}("):  # a dataclass writes its own
@@ -116,13 +116,15 @@ def make_lineup(methods: Specs, models: Specs, use: str | None, unlabelled: bool
 def _add(found: dict[str, Candidate], spec: Any, model_spec: Any) -> Candidate:
     method = get_method(spec)
     for other in found.values():
-        known = other.entrant.method
+        known = other.entry.method
         if other.method == method.name and (type(known), repr(known)) != (
             type(method),
             repr(method),
         ):
             raise ValueError(f"two methods are both called {method.name!r}; rename one")
-    candidate = Candidate(Entrant(method.name, method), spec, ModelEntry.of(model_spec), model_spec)
+    candidate = Candidate(
+        MethodEntry(method.name, method), spec, ModelEntry.of(model_spec), model_spec
+    )
     return found.setdefault(candidate.name, candidate)
 
 

@@ -21,7 +21,7 @@ from covshift.benchmark.suites.schema import (
     distribution,
     parse,
 )
-from covshift.benchmark.suites.suite import SEEDS, TRIALS, Entrant, ModelEntry, Study, Suite
+from covshift.benchmark.suites.suite import SEEDS, TRIALS, MethodEntry, ModelEntry, Study, Suite
 from covshift.common import plugins
 from covshift.common.messages import choose
 from covshift.datasets import Task, get_task
@@ -123,8 +123,7 @@ def _studies(name: str, table: SuiteTable, chosen: BudgetTable, path: Path) -> I
 
     model_entries = [read_model(label, merged("model", label), path.parent) for label in models]
     entries = [
-        read_entrant(label, merged("method", label), path.parent, model_entries)
-        for label in methods
+        read_method(label, merged("method", label), path.parent, model_entries) for label in methods
     ]
     seeds = range(budget["first_seed"], budget["first_seed"] + budget["seeds"])
     held_out = table.held_out or [entry.label for entry in entries if "held-out" in table.rules]
@@ -174,12 +173,12 @@ def read_model(label: str, section: EntryTable | None = None, folder: Path = Pat
     return ModelEntry(label if section.use else model.name, model, **settings)
 
 
-def read_entrant(
+def read_method(
     label: str,
     section: EntryTable | None = None,
     folder: Path = Path(),
     models: Sequence[ModelEntry] = (),
-) -> Entrant:
+) -> MethodEntry:
     """The method that a label stands for, given its `[method.LABEL]` section if it has one."""
     section = section or EntryTable()
     method = get_method(plugins.anchored(section.use or label, folder))
@@ -191,7 +190,7 @@ def read_entrant(
 
     with _within(f"[method.{label}]"):
         settings = _settings(section, validate)
-    return Entrant(label if section.use else method.name, method, **settings)
+    return MethodEntry(label if section.use else method.name, method, **settings)
 
 
 def _settings(section: EntryTable, validate: Callable[[dict[str, Any]], object]) -> dict[str, Any]:

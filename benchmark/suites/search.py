@@ -3,17 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from covshift.benchmark.suites.suite import Entrant
+from covshift.benchmark.suites.suite import MethodEntry
 from covshift.common.seeds import stream
 from covshift.methods.contract import MODEL, Method
 from covshift.methods.space import Distribution
 
 
-def configure(method: Method, params: Mapping[str, Any]) -> Method:
-    return method.configured(dict(params))
-
-
-def search_space(entry: Entrant, n_classes: int) -> dict[str, Distribution]:
+def search_space(entry: MethodEntry, n_classes: int) -> dict[str, Distribution]:
     """What is searched for an entry that has its model."""
     own = entry.method.configured(dict(entry.params)).full_space(n_classes)
     # A method's `decay` or `rate` overrides its model's, which is then not searched.
@@ -24,7 +20,7 @@ def search_space(entry: Entrant, n_classes: int) -> dict[str, Distribution]:
 
 
 def draw_trials(
-    entry: Entrant, space: Mapping[str, Distribution], seed: int, trials: int
+    entry: MethodEntry, space: Mapping[str, Distribution], seed: int, trials: int
 ) -> list[dict[str, Any]]:
     """Return what each trial sets: the published or default setting, then random draws.
 

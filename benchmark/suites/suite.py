@@ -42,7 +42,7 @@ class ModelEntry(Entry):
 
 
 @dataclass(frozen=True)
-class Entrant(Entry):
+class MethodEntry(Entry):
     method: Method
 
     def on(self, entry: ModelEntry) -> Self:
@@ -62,7 +62,7 @@ class Study:
     """One task, its methods and models, and the budget that they all get."""
 
     task: Task
-    entrants: Sequence[Entrant]
+    methods: Sequence[MethodEntry]
     models: Sequence[Any] = ("linear",)
     """Each a `ModelEntry`, or anything that `get_model` takes."""
     seeds: Sequence[int] = range(SEEDS)
@@ -73,7 +73,7 @@ class Study:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "models", [ModelEntry.of(model) for model in self.models])
-        for kind, entries in (("method", self.entrants), ("model", self.models)):
+        for kind, entries in (("method", self.methods), ("model", self.models)):
             labels = [entry.label for entry in entries]
             if len(set(labels)) < len(labels):
                 raise ValueError(

@@ -13,7 +13,7 @@ import numpy as np
 from covshift.benchmark.records.manifest import Cell, Manifest, Presentation, TaskInfo
 from covshift.benchmark.records.record import Outcome, Record
 from covshift.benchmark.suites.search import draw_trials, search_space
-from covshift.benchmark.suites.suite import Entrant, ModelEntry, Study, Suite
+from covshift.benchmark.suites.suite import MethodEntry, ModelEntry, Study, Suite
 from covshift.common.fingerprint import fingerprint as code_digest
 from covshift.datasets import Task
 from covshift.methods.contract import Method
@@ -76,7 +76,7 @@ def make_plan(suite: Suite) -> Plan:
     cells = []
     jobs: dict[str, Job] = {}
     for study in suite.studies:
-        for entry, model in product(study.entrants, study.models):
+        for entry, model in product(study.methods, study.models):
             pair = _Pair(study, entry.on(model), model.label)
             by_seed = {seed: pair.jobs(seed, study.trials) for seed in study.seeds}
             cells.append(pair.cell(by_seed))
@@ -86,7 +86,9 @@ def make_plan(suite: Suite) -> Plan:
     return Plan(Manifest(suite.name, suite.title, tasks, cells, suite.source, **shown), jobs)
 
 
-def jobs_of(study: Study, entry: Entrant, model: ModelEntry, seed: int, trials: int) -> list[Job]:
+def jobs_of(
+    study: Study, entry: MethodEntry, model: ModelEntry, seed: int, trials: int
+) -> list[Job]:
     return _Pair(study, entry.on(model), model.label).jobs(seed, trials)
 
 
@@ -98,7 +100,7 @@ class _Pair:
     """
 
     study: Study
-    entry: Entrant
+    entry: MethodEntry
     shown_with: str
 
     @cached_property

@@ -18,7 +18,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class Tally:
+class ProgressEstimate:
     """Counts finished units, and corrects the estimate of the rest by the pace so far."""
 
     def __init__(self, units: Sequence[Unit], workers: int) -> None:
@@ -45,16 +45,16 @@ def wall_seconds(units: Sequence[Unit], workers: int) -> float:
 @contextmanager
 def progress(name: str, units: Sequence[Unit], workers: int) -> Iterator[Callable[[Unit], None]]:
     """Yield a function to call with each finished unit."""
-    tally = Tally(units, workers)
+    estimate = ProgressEstimate(units, workers)
     if not sys.stderr.isatty():
         logged = time.monotonic()
 
         def write_line(unit: Unit) -> None:
             nonlocal logged
-            tally.add(unit)
+            estimate.add(unit)
             if time.monotonic() - logged > LOG_EVERY_SECONDS:
                 logged = time.monotonic()
-                log.info("%s: %s", name, tally)
+                log.info("%s: %s", name, estimate)
 
         yield write_line
         return
@@ -66,13 +66,13 @@ def progress(name: str, units: Sequence[Unit], workers: int) -> Iterator[Callabl
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TimeElapsedColumn(),
-        TextColumn("{task.fields[tally]}"),
+        TextColumn("{task.fields[estimate]}"),
     )
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
-        task = bar.add_task(name, total=tally.all_work, tally=tally)
+        task = bar.add_task(name, total=estimate.all_work, estimate=estimate)
 
         def advance(unit: Unit) -> None:
-            tally.add(unit)
-            bar.update(task, completed=tally.work)
+            estimate.add(unit)
+            bar.update(task, completed=estimate.work)
 
         yield advance

@@ -9,7 +9,7 @@ from covshift.benchmark import publish
 from covshift.benchmark.records.store import Store
 from covshift.benchmark.runs import load_run
 from covshift.benchmark.suites import reader
-from covshift.benchmark.suites.suite import Entrant, Study, Suite
+from covshift.benchmark.suites.suite import MethodEntry, Study, Suite
 from covshift.benchmark.sweep.runner import Resources, run_suite
 from covshift.datasets import DataUnavailable, get_task
 from covshift.methods import get_method, registry
@@ -111,8 +111,8 @@ def test_a_published_fit_can_be_trained_again_from_its_record(tmp_path, method):
         pytest.skip("results/table1 has been removed for a rebuild")
     frame = load_run(RESULTS / "table1").frame
     fit = frame.query(f"method == '{method}' and task == 'sim1-r2' and trial == 0").iloc[0]
-    entrant = Entrant(method, get_method(method), params=fit.params)
-    study = Study(get_task(fit.task), [entrant], [fit.model], [int(fit.seed)], trials=1)
+    entry = MethodEntry(method, get_method(method), params=fit.params)
+    study = Study(get_task(fit.task), [entry], [fit.model], [int(fit.seed)], trials=1)
     again = run_suite(Suite("again", "Again", [study]), tmp_path, Resources(1)).frame.iloc[0]
     assert again.key == fit.key
     np.testing.assert_allclose(again.test_scores, fit.test_scores, rtol=0.01)

@@ -44,12 +44,12 @@ def test_a_task_overrides_the_suite_and_the_command_line_overrides_both(read):
         methods = ["ridge"]
         method.ridge.first = {{ strength = 2.0 }}"""
     studies = read(text, "utf-8-sig").studies
-    assert [(len(s.seeds), len(s.entrants), s.entrants[-1].first) for s in studies] == [
+    assert [(len(s.seeds), len(s.methods), s.methods[-1].first) for s in studies] == [
         (4, 2, {"strength": 1}),
         (2, 1, {"strength": 2}),
     ]
     studies = read(text, seeds=3, first_seed=7, methods=["erm"]).studies
-    assert [(list(s.seeds), s.entrants[0].label) for s in studies] == [([7, 8, 9], "erm")] * 2
+    assert [(list(s.seeds), s.methods[0].label) for s in studies] == [([7, 8, 9], "erm")] * 2
 
 
 @pytest.mark.parametrize(

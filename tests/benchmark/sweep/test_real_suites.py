@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from covshift.benchmark.suites.reader import Overrides, load_suite
-from covshift.benchmark.suites.suite import Entrant, Study, Suite
+from covshift.benchmark.suites.suite import MethodEntry, Study, Suite
 from covshift.benchmark.sweep import training
 from covshift.benchmark.sweep.plan import make_plan
 from covshift.benchmark.sweep.runner import Resources, run_suite
@@ -52,7 +52,7 @@ def spied(task):
     SEEN.clear()
     training._splits.clear()
     spy = TargetSpy() if task.unlabelled else Spy()
-    study = Study(task, [Entrant("spy", spy)], seeds=[1000], trials=2, held_out=["spy"])
+    study = Study(task, [MethodEntry("spy", spy)], seeds=[1000], trials=2, held_out=["spy"])
     records = training.train(list(make_plan(Suite("s", "s", [study])).jobs.values()), "cpu")
     training._splits.clear()
     assert {record.outcome for record in records} == {"done"}
@@ -108,8 +108,8 @@ def test_the_two_suites_hold_every_method_each_on_its_own_track():
     assert [study.task.name for study in plain] == list(REAL_TABLES)
     assert [(s.task.name, s.task.unlabelled) for s in target] == [(n, True) for n in REAL_TABLES]
     readers = {name for name in method_names() if get_method(name).needs_target}
-    assert {entry.label for entry in target[0].entrants} == readers | {"erm", "constant"}
-    absent = set(method_names()) - {entry.label for entry in plain[0].entrants}
+    assert {entry.label for entry in target[0].methods} == readers | {"erm", "constant"}
+    absent = set(method_names()) - {entry.label for entry in plain[0].methods}
     assert absent == readers | {"boosting", "oracle-stable"}
 
 

@@ -8,7 +8,7 @@ import torch
 from covshift.benchmark.analysis.selection import select
 from covshift.benchmark.runs import load_run
 from covshift.benchmark.suites.reader import Overrides, load_suite
-from covshift.benchmark.suites.suite import Entrant, Study, Suite
+from covshift.benchmark.suites.suite import MethodEntry, Study, Suite
 from covshift.benchmark.sweep.plan import SCORING_VERSION, make_plan
 from covshift.benchmark.sweep.runner import Resources, estimate, run_suite
 from covshift.benchmark.sweep.scoring import measure
@@ -40,10 +40,11 @@ class Toy(Task):
 
 
 def suite(*methods, task=None, seeds=2, trials=3, models=("linear",)):
-    entrants = [
-        m if isinstance(m, Entrant) else Entrant(get_method(m).name, get_method(m)) for m in methods
+    entries = [
+        m if isinstance(m, MethodEntry) else MethodEntry(get_method(m).name, get_method(m))
+        for m in methods
     ]
-    return Suite("toy", "Toy", [Study(task or Toy(), entrants, models, range(seeds), trials)])
+    return Suite("toy", "Toy", [Study(task or Toy(), entries, models, range(seeds), trials)])
 
 
 def scores(run):
@@ -114,7 +115,7 @@ def test_editing_a_plugin_retrains_it_alone_and_a_comment_retrains_nothing(
 
 def test_a_reused_folder_shows_only_the_new_settings(tmp_path, trained):
     run_suite(suite("erm", "ridge", seeds=3), tmp_path / "reused")
-    strong = suite(Entrant("ridge", get_method("ridge"), params={"strength": 9.0}))
+    strong = suite(MethodEntry("ridge", get_method("ridge"), params={"strength": 9.0}))
     run_suite(strong, tmp_path / "reused")
     assert scores(load_run(tmp_path / "reused")) == scores(run_suite(strong, tmp_path / "new"))
 
@@ -140,14 +141,14 @@ def test_method_order_changes_nothing_and_seeds_differ(tmp_path, trained):
 
 
 def test_trial_zero_is_the_published_setting_and_params_hold_in_every_trial(tmp_path, trained):
-    entrant = Entrant(
+    entry = MethodEntry(
         "mine",
         get_method("rsw-mip"),
         params={"steps": 2, "sparsity": 0.5},
         first={"strength": 7.0},
         space={"n_envs": Choice(5)},
     )
-    params = run_suite(suite(entrant, seeds=1), tmp_path).frame["params"]
+    params = run_suite(suite(entry, seeds=1), tmp_path).frame["params"]
     assert [(p["steps"], p["sparsity"], p["n_envs"], p["strength"] == 7) for p in params] == [
         (2, 0.5, 3, True),
         (2, 0.5, 5, False),
@@ -170,7 +171,7 @@ def test_what_makes_no_sense_is_skipped_with_its_reason(tmp_path, trained):
 
 
 def test_a_diverged_trial_is_final_and_never_selected(tmp_path, trained):
-    wild = Entrant("erm", get_method("erm"), params={"steps": 20}, first={"rate": 1e12})
+    wild = MethodEntry("erm", get_method("erm"), params={"steps": 20}, first={"rate": 1e12})
     run = run_suite(suite(wild, models=("mlp",)), tmp_path)
     assert run.frame["outcome"].tolist() == ["diverged", "done", "done"] * 2
     for rule in ("validation", "robust", "oracle"):
@@ -210,7 +211,7 @@ def test_an_error_in_a_population_is_pinned_on_the_trials_that_cause_it(tmp_path
             assert (self.strength != 4).all()
             return super().train(population)
 
-    run = run_suite(suite(Entrant("picky", Picky(), first={"strength": 4.0})), tmp_path)
+    run = run_suite(suite(MethodEntry("picky", Picky(), first={"strength": 4.0})), tmp_path)
     assert run.frame["outcome"].tolist() == ["failed", "done", "done"] * 2
 
 
@@ -240,7 +241,7 @@ def test_scoring_is_unchanged_or_its_version_is_raised():
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_gives_the_scores_of_the_cpu(tmp_path):
-    rsw = Entrant("rsw", get_method("rsw-mip"), params={"steps": 50})
+    rsw = MethodEntry("rsw", get_method("rsw-mip"), params={"steps": 50})
     chosen = suite(rsw, "ridge", task=get_task("sim1-r2"), models=("linear", "mlp"))
     cpu, gpu = (run_suite(chosen, tmp_path / d, Resources(1, d)).frame for d in ("cpu", "cuda"))
     assert gpu["validation"].tolist() == pytest.approx(cpu["validation"].tolist(), rel=0.02)
