@@ -87,7 +87,7 @@ def tracks(suites: Iterable[Results]) -> dict[str, Track]:
     settings of one method are left out.
     """
     found: dict[str, dict[Results, list[Summary]]] = {}
-    seen = set()
+    seen: set[tuple[str, str, str]] = set()
     for results in suites:
         manifest = results.run.manifest
         contenders = (

@@ -41,8 +41,8 @@ def combine(folds: Sequence[Evidence], prior: np.ndarray) -> tuple[np.ndarray, f
     if not folds:
         return prior, 1.0
     part, share = _parts(folds)
-    weight = np.concatenate([fold.weight for fold in folds])
-    weight = torch.tensor(weight / np.bincount(part, weight)[part])
+    given = np.concatenate([fold.weight for fold in folds])
+    weight = torch.tensor(given / np.bincount(part, given)[part])
     predictions = torch.tensor(np.concatenate([fold.predictions for fold in folds], 1, dtype=float))
     y = torch.tensor(np.concatenate([fold.y for fold in folds]))
     log_prior, parts = torch.tensor(np.log(prior)), torch.tensor(part)
