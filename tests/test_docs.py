@@ -92,7 +92,7 @@ def test_the_estimator_examples_run():
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/own-table.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/own-table.md", "docs/predicting.md"])
 def test_compare_and_predict_run_as_printed(page, houses, brief_stack):
     run_commands(page, "covshift compare", "covshift predict")
     assert np.corrcoef(pd.read_csv("prices.csv")["price"], houses["price"])[0, 1] > 0.7

@@ -45,7 +45,8 @@ class ColumnProfile:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         binnings = {name: Binning(**fields) for name, fields in stored["binnings"].items()}
-        return cls(**stored | {"binnings": binnings, "counts": np.array(stored["counts"])})
+        rest = (stored[name] for name in ("ranges", "distinct", "independent"))
+        return cls(binnings, np.array(stored["counts"]), *rest)
 
     def check(self, features: pd.DataFrame) -> pd.DataFrame:
         """One row for each finding: its `column`, its kind of `change`, a `share` and a `note`."""
