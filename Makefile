@@ -42,7 +42,7 @@ bench: .venv/.installed
 	@$(BIN)/python -m covshift.benchmark.speed $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.installed-dev .mypy_path/covshift
 	$(BIN)/ruff check

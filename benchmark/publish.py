@@ -29,7 +29,6 @@ PUBLISHED = (
     "figure1",
     "figure2",
     "figure3",
-    "simulations",
     "extended",
     "mlp",
     "schedule",

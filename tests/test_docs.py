@@ -115,3 +115,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_stack_example_runs(brief_stack):
+    names = {}
+    exec(blocks("docs/stack.md", "python")[0], names)
+    assert sum(names["model"].diagnostics_.values()) == pytest.approx(1)

@@ -102,7 +102,7 @@ def test_data_that_cannot_be_had_keeps_its_published_rows(suites, trained, monke
     after = load_run("results/two").frame.query("task == 'sim1-r3'")
     assert after[["key", "validation"]].equals(before[["key", "validation"]])
     assert {job.task.name for job in trained} == {"sim1-r2"}
-    assert "sim1-r3 keeps its published rows" in caplog.text
+    assert "Skipping sim1-r3" in caplog.text
 
 
 @pytest.mark.parametrize("method", ["ridge", "stg", "rsw-mip"])

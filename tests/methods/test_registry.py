@@ -35,7 +35,7 @@ def test_a_fingerprint_follows_code_and_ignores_prose(tmp_path):
         ("rsw-mip", "methods.rsw.gated.FULL_BATCH_ROWS"),
         ("rsw-irm", "methods.rsw.weightings.GAIN"),
         ("hrm", "methods.rsw.gated.FULL_BATCH_ROWS"),
-        ("blanket", "methods.blanket.committee.TIE"),
+        ("blanket", "methods.blanket.committee.MEMBERS"),
     ],
 )
 def test_a_fingerprint_covers_the_code_that_a_method_builds_on(name, constant, monkeypatch):
