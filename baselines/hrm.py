@@ -71,8 +71,8 @@ class HRM(Method):
         training = Training(schedule, lambda: network, self.objective, gradients, environments=envs)
         return Linear().train(population, training)
 
-    def cost(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
-        refit = self.erm().cost(rows, columns, n_classes, image)
+    def estimate_time(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
+        refit = self.erm().estimate_time(rows, columns, n_classes, image)
         return Cost(refit.overhead + self.rounds, refit.per_fit + self.rounds * columns**2 / 1e4)
 
     def default_schedule(self, population: Population) -> Schedule:

@@ -55,7 +55,7 @@ class SVI(Method):
             chosen = torch.stack(history[-3:]).mean(0)
         return self.erm().minimise(population, selected=chosen > KEEP_ABOVE)
 
-    def cost(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
-        refit = self.erm().cost(rows, columns, n_classes, image)
+    def estimate_time(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
+        refit = self.erm().estimate_time(rows, columns, n_classes, image)
         per_round = 0.01 + 2e-8 * rows * columns**2 + 1e-5 * rows * n_classes
         return Cost(refit.overhead + 0.5 * self.rounds, refit.per_fit + self.rounds * per_round)

@@ -123,7 +123,7 @@ class Method(Hyperparameters):
         """About how many times as long it takes as one training of its model."""
         return 2 if self.overrides("train") else 1
 
-    def cost(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
+    def estimate_time(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
         """Its time. Override this instead of `effort` for a stage that a population shares."""
         overhead, per_fit = self.model.cost(rows, columns, n_classes, image, not self.descends)
         return Cost(overhead, per_fit * self.effort(n_classes, image))

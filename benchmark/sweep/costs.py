@@ -48,6 +48,8 @@ class Costs:
 
 
 def _guess(job: Job, shape: Shape) -> Cost:
-    overhead, per_fit = job.method.cost(shape.rows, shape.columns, shape.n_classes, job.task.image)
+    overhead, per_fit = job.method.estimate_time(
+        shape.rows, shape.columns, shape.n_classes, job.task.image
+    )
     trainings = 2 if job.hold_out_envs else 1
     return Cost(trainings * overhead, trainings * per_fit)

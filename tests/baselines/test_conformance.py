@@ -10,6 +10,7 @@ import pytest
 
 from covshift.methods import (
     Member,
+    Method,
     Population,
     Sample,
     fingerprint,
@@ -82,3 +83,11 @@ def test_results_change_only_with_the_fingerprint(name, monkeypatch):
         pytest.skip("a new method; COVSHIFT_GOLDEN=update pins it")
     assert golden[name][0] == stamp, "run this test with COVSHIFT_GOLDEN=update"
     np.testing.assert_allclose(values, golden[name][1:], atol=5e-3, err_msg="raise ENGINE_VERSION")
+
+
+@pytest.mark.parametrize("name", method_names())
+def test_no_hyperparameter_hides_a_hook(name):
+    method = get_method(name).on(get_model("linear"))
+    hooks = {key for key, value in vars(Method).items() if callable(value)}
+    assert not hooks & method.get_params().keys()
+    assert method.estimate_time(1000, 10, 0, False).per_fit > 0
