@@ -24,13 +24,13 @@ def measure(task: Simulation, seed: int) -> tuple[float, float, float, float]:
     rows = task.load(seed).train
     population = Population([Sample(rows.x, rows.y)], [seed], 1, Squared())
     weights = sigmoid(population.x[0], population.rngs("weightings")[0], WEIGHTINGS)
-    size = solve(population).layers[0][0].flatten().abs().numpy()
+    magnitude = solve(population).layers[0][0].flatten().abs().numpy()
     variance = solve(population, weights).layers[0][0][0, :, 0].var(0).numpy()
     half, biased = task.n_features // 2, task.n_features - task.n_biased
     stable = variance[:half].mean()
     return (
-        size[biased:].mean(),
-        size[half:biased].mean(),
+        magnitude[biased:].mean(),
+        magnitude[half:biased].mean(),
         variance[biased:].mean() / stable,
         variance[half:biased].mean() / stable,
     )
@@ -38,7 +38,8 @@ def measure(task: Simulation, seed: int) -> tuple[float, float, float, float]:
 
 def table() -> str:
     rows = []
-    for task in map(get_task, TASKS):
+    for name in TASKS:
+        task = get_task(name, {"n_test": 4})  # no test row is used, and they are slow to draw
         assert isinstance(task, Simulation)
         worlds = np.array([measure(task, seed) for seed in range(WORLDS)])
         errors = worlds.std(0, ddof=1) / np.sqrt(WORLDS)

@@ -23,8 +23,12 @@ from covshift.common.plugins import is_users_file
 # The parts of covshift whose code is read. The rest is held by golden tests and version numbers.
 FOLLOWED = (
     "covshift.baselines.",
-    *(f"covshift.methods.{name}." for name in ("rsw", "blanket", "stack", "adjusted")),
-    *(f"covshift.methods.{name}." for name in ("models.trees", "boosted")),
+    "covshift.methods.adjusted.",
+    "covshift.methods.blanket.",
+    "covshift.methods.boosted.",
+    "covshift.methods.models.trees.",
+    "covshift.methods.rsw.",
+    "covshift.methods.stack.",
 )
 _WRAPPERS = {
     partial: ("func", "args", "keywords"),
@@ -32,13 +36,12 @@ _WRAPPERS = {
     property: ("fget",),
     cached_property: ("func",),
 }
-_BOOKKEEPING = ("_abc_impl", "_fields", "_space")  # what metaclasses add to a class
+_GENERATED = ("_abc_impl", "_fields", "_space")  # what metaclasses add to a class
 _PLAIN = (str, bytes, int, float, complex, range, type(None))
 
 
 def fingerprint(value: object) -> str:
-    walk = _Walk()
-    return hashlib.sha256(repr(walk.describe(value)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr(_Describer().describe(value)).encode()).hexdigest()[:16]
 
 
 def _is_users(module_name: str | None) -> bool:
@@ -55,7 +58,7 @@ def _is_followed(module_name: str | None) -> bool:
     return f"{module_name}.".startswith(FOLLOWED)
 
 
-class _Walk:
+class _Describer:
     """Turns an object into nested plain values. Each object is spelled out once."""
 
     def __init__(self) -> None:
@@ -98,12 +101,12 @@ class _Walk:
             import joblib
 
             return joblib.hash(value.tolist() if hasattr(value, "is_cuda") else value)
-        if self.is_read(type(value)) or hasattr(value, "state_dict"):
+        if self.is_plug_in(type(value)) or hasattr(value, "state_dict"):
             return kind, self.describe(getattr(value, "__dict__", None))
         text = repr(value)
         return kind, "" if " at 0x" in text else text
 
-    def is_read(self, definition: Any) -> bool:
+    def is_plug_in(self, definition: Any) -> bool:
         module = definition.__module__
         return _is_users(module) or str(module).partition(".")[0] in self.packages
 
@@ -112,14 +115,14 @@ class _Walk:
             return self.source(value)
         if inspect.isclass(value) and any(_is_contract(base) for base in value.__mro__):
             self.packages |= {value.__module__.partition(".")[0]} - {"covshift"}
-        if not self.is_read(value):
+        if not self.is_plug_in(value):
             return str(value.__module__).partition(".")[0], value.__qualname__
         if isinstance(value, FunctionType):
             return self.function(value)
         members = {
             name: member
             for name, member in sorted(vars(value).items())
-            if name not in _BOOKKEEPING and (not name.startswith("__") or _is_written(member))
+            if name not in _GENERATED and (not name.startswith("__") or _is_handwritten(member))
         }
         defaults = [
             (field.name, field.default, dict(field.metadata))
@@ -168,7 +171,7 @@ def _is_contract(cls: type) -> bool:
     return cls.__module__.startswith("covshift.") and cls.__name__ in ("Method", "Model", "Task")
 
 
-def _is_written(member: object) -> bool:
+def _is_handwritten(member: object) -> bool:
     """Whether a special method was written by hand, rather than made by `dataclass`."""
     function = getattr(member, "__wrapped__", member)
     return inspect.isfunction(function) and "__create_fn__" not in function.__code__.co_qualname
@@ -206,13 +209,13 @@ def _definitions(module: ModuleType) -> dict[str, tuple[str, list[str], list[tup
                 if isinstance(node, ast.ImportFrom) and node.module and _is_followed(node.module)
                 for alias in node.names
             ]
-            bare = _Bare().visit(top)
-            names = sorted({node.id for node in ast.walk(bare) if isinstance(node, ast.Name)})
-            found[top.name] = ast.unparse(bare), names, imports
+            code = _StripNonCode().visit(top)
+            names = sorted({node.id for node in ast.walk(code) if isinstance(node, ast.Name)})
+            found[top.name] = ast.unparse(code), names, imports
     return found
 
 
-class _Bare(ast.NodeTransformer):
+class _StripNonCode(ast.NodeTransformer):
     """Removes what cannot change a result: docstrings, annotations and import lines."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:

@@ -8,6 +8,7 @@ import ast
 import inspect
 import os
 import pkgutil
+import re
 import sys
 import sysconfig
 import traceback
@@ -26,13 +27,18 @@ from covshift.common.messages import nearest
 __path__: list[str] = []  # lets this module have submodules
 _PREFIX = f"{__name__}.file_"
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_OURS = tuple(
+_SOURCE_FOLDERS = tuple(
     f"{Path(__file__).resolve().parents[1] / folder}{os.sep}"
     for folder in ("baselines", "benchmark", "common", "datasets", "methods")
 )
 
 # For each loaded file, the modules that it brought in and the text that each had then.
 _loaded: dict[Path, dict[ModuleType, bytes]] = {}
+
+
+def default_name(class_name: str) -> str:
+    """The name of a method, model or task that states none: `RiskGap` gives "risk-gap"."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", class_name).lower()
 
 
 def is_path(spec: str) -> bool:
@@ -42,7 +48,7 @@ def is_path(spec: str) -> bool:
 
 def anchored(spec: str, folder: Path = Path()) -> str:
     """`spec` with its file, if it names one, as an absolute path that starts from `folder`."""
-    place, name = _parts(spec)
+    place, name = _place_and_name(spec)
     if not place.endswith(".py"):
         return spec
     path = os.path.abspath(folder / Path(place).expanduser())
@@ -51,7 +57,7 @@ def anchored(spec: str, folder: Path = Path()) -> str:
 
 def load(spec: str, *wanted: Callable[[Any], bool]) -> Any:
     """What `spec` names. A bare file must define exactly one object of a `wanted` kind."""
-    place, name = _parts(anchored(spec))
+    place, name = _place_and_name(anchored(spec))
     try:
         module = _import_file(Path(place)) if place.endswith(".py") else import_module(place)
     except Exception as error:  # the user's own code, which may raise anything
@@ -79,9 +85,22 @@ def registered(group: str, wanted: Callable[[Any], bool]) -> dict[str, Any]:
             named = [(point.name, target)]
         for name, cls in named:
             if found.setdefault(name, cls) is not cls:
-                owners = f"{found[name].__module__} and {cls.__module__}"
-                raise ValueError(f"two plug-ins are named {name!r}, in {owners}; rename one")
+                raise name_clash(name, found[name].__module__, cls.__module__)
     return found
+
+
+def registered_specs(group: str) -> dict[str, str]:
+    """Each entry point of a group as a spec for `load`. Unlike `registered`, it imports nothing."""
+    specs: dict[str, str] = {}
+    for point in entry_points(group=group):
+        spec = f"{point.module}:{point.attr or ''}"
+        if specs.setdefault(point.name, spec) != spec:
+            raise name_clash(point.name, specs[point.name], spec)
+    return specs
+
+
+def name_clash(name: str, first: str, second: str) -> ValueError:
+    return ValueError(f"two plug-ins are named {name!r}, in {first} and {second}; rename one")
 
 
 def instantiate(target: Any, spec: object) -> Any:
@@ -105,7 +124,7 @@ def defined_in(module: ModuleType, wanted: Callable[[Any], bool]) -> list[Any]:
 def is_users_file(file: str) -> bool:
     """Whether a source file is neither covshift's, nor Python's, nor an installed package's."""
     installed = file.startswith((_STANDARD_LIBRARY, "<frozen")) or "-packages" in file
-    return not installed and not os.path.realpath(file).startswith(_OURS)
+    return not installed and not os.path.realpath(file).startswith(_SOURCE_FOLDERS)
 
 
 def describe_error(error: BaseException) -> str:
@@ -117,7 +136,7 @@ def describe_error(error: BaseException) -> str:
     return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text
 
 
-def _parts(spec: str) -> tuple[str, str]:
+def _place_and_name(spec: str) -> tuple[str, str]:
     place, _, name = (spec, "", "") if spec.endswith(".py") else spec.rpartition(":")
     return place, name
 
@@ -125,12 +144,12 @@ def _parts(spec: str) -> tuple[str, str]:
 def _import_file(path: Path) -> ModuleType:
     """Import a file, afresh if it or a file beside it that it uses has been edited."""
     name = _PREFIX + os.fsencode(path).hex()
-    if any(_text(module) != text for module, text in _loaded.get(path, {}).items()):
+    if any(_source_of(module) != text for module, text in _loaded.get(path, {}).items()):
         _forget(_loaded.pop(path))
     return import_module(name)
 
 
-def _text(module: ModuleType) -> bytes:
+def _source_of(module: ModuleType) -> bytes:
     path = Path(module.__file__ or "")
     return path.read_bytes() if path.is_file() else b""
 
@@ -184,7 +203,7 @@ class _FileLoader(SourceFileLoader):
             for one, file in files.items()
             if path.parent in Path(file).parents and is_users_file(file)
         ]
-        _loaded[path] = {one: _text(one) for one in (module, *helpers)}
+        _loaded[path] = {one: _source_of(one) for one in (module, *helpers)}
 
 
 class _FileFinder:

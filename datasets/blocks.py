@@ -14,9 +14,9 @@ def set_aside(
     _, first, block, sizes = np.unique(
         blocks, return_index=True, return_inverse=True, return_counts=True
     )
-    homes, taken = envs[first], np.zeros(len(sizes), dtype=bool)
-    for env in np.unique(homes):
-        own = rng.permutation(np.flatnonzero(homes == env))
+    block_envs, taken = envs[first], np.zeros(len(sizes), dtype=bool)
+    for env in np.unique(block_envs):
+        own = rng.permutation(np.flatnonzero(block_envs == env))
         quota = share * sizes[own].sum()
         small = own[sizes[own] <= quota]
         taken[small] = np.cumsum(sizes[small]) - sizes[small] / 2 <= quota

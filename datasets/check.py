@@ -21,20 +21,20 @@ def check_task(task: Task) -> list[Finding]:
     if not loaded:
         return findings
     split = loaded[0]
-    findings.append(attempt("shapes and types", partial(_shapes, split)))
+    findings.append(attempt("shapes and types", partial(_check_shapes, split)))
     if not findings[-1].passed:
         return findings
     checks: dict[str, Callable[[Task, Split], None]] = {
-        "declared fields match the data": _declared,
+        "declared fields match the data": _fields_match,
         "a seed always gives the same rows": _repeats,
         "seeds differ": _seeds_differ,
         "no test row is trained on": _no_leak,
-        "travels to a worker": _travels,
+        "survives pickling": _survives_pickling,
     }
     if task.has_target:
-        checks["load_target"] = _target
+        checks["load_target"] = _check_target
     if task.has_stable:
-        checks["load_stable"] = _stable
+        checks["load_stable"] = _check_stable
     return findings + [attempt(name, partial(check, task, split)) for name, check in checks.items()]
 
 
@@ -55,13 +55,13 @@ def _parts(split: Split) -> Iterator[tuple[str, Rows]]:
     yield from ((f"tests[{env!r}]", rows) for env, rows in split.tests.items())
 
 
-def _shapes(split: Split) -> None:
+def _check_shapes(split: Split) -> None:
     _require(isinstance(split.tests, dict) and split.tests, "tests must map names to Rows")
     _require(all(isinstance(env, str) for env in split.tests), "the keys of tests must be text")
     width = split.train.x.shape[-1]
     for name, rows in _parts(split):
         _require(isinstance(rows, Rows), f"{name} must be Rows, not {type(rows).__name__}")
-        _rows(name, rows, width, split.n_classes)
+        _check_rows(name, rows, width, split.n_classes)
     for name in ("feature_names", "feature_groups", "stable"):
         values = getattr(split, name)
         _require(values is None or len(values) == width, f"{name} must have {width} entries")
@@ -70,7 +70,7 @@ def _shapes(split: Split) -> None:
         _require(np.isfinite(split.unlabelled).all(), "unlabelled holds NaN or infinity")
 
 
-def _rows(name: str, rows: Rows, width: int, n_classes: int) -> None:
+def _check_rows(name: str, rows: Rows, width: int, n_classes: int) -> None:
     _require(rows.y.ndim == 1 and len(rows), f"{name}.y must have shape [n], not {rows.y.shape}")
     wanted = (len(rows), width)
     _require(rows.x.shape == wanted, f"{name}.x must have shape {wanted}, not {rows.x.shape}")
@@ -89,7 +89,7 @@ def _rows(name: str, rows: Rows, width: int, n_classes: int) -> None:
         _require(rows.y.dtype.kind == "f", f"{name}.y must hold floats, since n_classes is 0")
 
 
-def _declared(task: Task, split: Split) -> None:
+def _fields_match(task: Task, split: Split) -> None:
     _require(
         task.n_classes == split.n_classes,
         f"the task has n_classes = {task.n_classes}, but its Split has {split.n_classes}",
@@ -134,7 +134,7 @@ def _seeds_differ(task: Task, split: Split) -> None:
     _require(not same, "two seeds give the same training rows")
 
 
-def _travels(task: Task, split: Split) -> None:
+def _survives_pickling(task: Task, split: Split) -> None:
     import cloudpickle
 
     copy = pickle.loads(cloudpickle.dumps(task))
@@ -170,14 +170,14 @@ def _no_leak(task: Task, split: Split) -> None:
             _require(shared <= (5 * chance + 0.05 if chance else 0), fault)
 
 
-def _target(task: Task, split: Split) -> None:
+def _check_target(task: Task, split: Split) -> None:
     target = _load(task.load_target)
-    _shapes(target)
+    _check_shapes(target)
     _require(target.tests.keys() == split.tests.keys(), "it must score the environments of load")
     _no_leak(task, target)
 
 
-def _stable(task: Task, split: Split) -> None:
+def _check_stable(task: Task, split: Split) -> None:
     stable = _load(task.load_stable)
-    _shapes(stable)
+    _check_shapes(stable)
     _require(np.array_equal(stable.train.y, split.train.y), "it must give the rows of load")

@@ -11,6 +11,7 @@ import pooch
 from rich.console import Console
 from rich.progress import Progress
 
+from covshift.common.files import write_file
 from covshift.datasets.task import DataUnavailable
 
 TIMEOUT_SECONDS = 30
@@ -45,20 +46,20 @@ def fetch(name: str, sha256: str, mirrors: tuple[str, ...]) -> Path:
 
 
 def _download(url: str, path: Path, sha256: str) -> None:
-    """Only a verified file is moved into place, in one step, so workers can share the folder."""
+    """Only a verified file is put in place, in one step, so workers can share the folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
     progress = Progress(console=Console(stderr=True), disable=not sys.stderr.isatty())
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch, progress:
         received, bar = Path(scratch, path.name), _ProgressBar(progress, path.name)
         pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT_SECONDS)(url, str(received), None)
+        content = received.read_bytes()
         if zipfile.is_zipfile(received) and pooch.file_hash(received) != sha256:
             with zipfile.ZipFile(received) as archive:
                 if path.name not in archive.namelist():
                     raise ValueError(f"the archive holds no {path.name}")
                 content = archive.read(path.name)
-            received.write_bytes(content)
-        _verify(received.read_bytes(), sha256)
-        received.replace(path)
+    _verify(content, sha256)
+    write_file(path, content)
 
 
 def _verify(content: bytes, sha256: str) -> None:

@@ -46,7 +46,7 @@ def make_dataclass(cls: type) -> None:
 
 
 def changed_fields(task: Any) -> dict[str, object]:
-    """The fields that can change a result and differ from the default that they were born with."""
+    """The fields that can change a result and differ from their default in the oldest class."""
     defaults = {
         name: each.default
         for owner in type(task).__mro__
@@ -58,7 +58,7 @@ def changed_fields(task: Any) -> dict[str, object]:
     }
 
 
-def checked(cls: type, params: Mapping[str, Any]) -> dict[str, Any]:
+def checked_params(cls: type, params: Mapping[str, Any]) -> dict[str, Any]:
     """`params` as values for the fields of `cls`. An unknown or ill-typed one is refused."""
     make_dataclass(cls)
     known = {each.name: each for each in fields(cls) if each.init}

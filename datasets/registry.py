@@ -4,21 +4,20 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from os import PathLike, fspath
 from typing import Any
 
 from covshift.common import plugins
 from covshift.common.messages import choose, one_line
 from covshift.datasets.catalogue import TASKS
-from covshift.datasets.parameters import checked
+from covshift.datasets.parameters import checked_params
 from covshift.datasets.real.declared import REAL_TABLES, real_table
 from covshift.datasets.task import Task
 
-ENTRY_POINTS = "covshift.tasks"
 _CATALOGUE = {task.name: task for task in TASKS}
 _BUILT_IN = (*_CATALOGUE, *REAL_TABLES)
-_LABELS = ("name", "family", "description", "unit", "unlabelled")  # leave the description true
+# A description stays true when these are set, so it does not mention them.
+_UNDESCRIBED = ("name", "family", "description", "unit", "unlabelled")
 
 
 def task_names() -> list[str]:
@@ -53,11 +52,11 @@ def get_task(
 
 
 def _build(found: Any, params: dict[str, Any]) -> Task:
-    values = checked(found if inspect.isclass(found) else type(found), params)
+    values = checked_params(found if inspect.isclass(found) else type(found), params)
     if inspect.isclass(found):
         task: Any = found(**values)
     else:
-        if changes := [f"{key} = {params[key]!r}" for key in params if key not in _LABELS]:
+        if changes := [f"{key} = {params[key]!r}" for key in params if key not in _UNDESCRIBED]:
             values.setdefault("description", f"{found.name} with {', '.join(changes)}")
         # Always a copy, so that the files which it reads are released with it.
         task = replace(found, **values)
@@ -75,10 +74,9 @@ def _find(spec: str) -> Any:
         return plugins.load(spec, _is_task_class)
     if choose("task", spec, task_names()) not in _installed():
         return _CATALOGUE[spec] if spec in _CATALOGUE else real_table(spec)
-    point = _installed()[spec]
     if spec in _BUILT_IN:
-        raise ValueError(f"two tasks are named {spec!r}, in covshift and in {point.module}")
-    return plugins.load(f"{point.module}:{point.attr or ''}", _is_task_class)
+        raise plugins.name_clash(spec, "covshift", _installed()[spec])
+    return plugins.load(_installed()[spec], _is_task_class)
 
 
 def _is_task_class(value: object) -> bool:
@@ -86,5 +84,5 @@ def _is_task_class(value: object) -> bool:
 
 
 @cache
-def _installed() -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=ENTRY_POINTS)}
+def _installed() -> dict[str, str]:
+    return plugins.registered_specs("covshift.tasks")

@@ -62,7 +62,7 @@ class TabularTask(Task):
     train_envs: tuple[str, ...]  # in order of time, where they are periods
     test_envs: tuple[str, ...]
     max_categories: int = 50
-    clip: bool = False  # whether the encoder tames wild values
+    clip: bool = False  # whether the encoder clips wild values
     max_train_rows: int | None = None  # drawn by seed; the validation rows are among them
     max_test_rows: int | None = None  # drawn by seed from each test environment
     max_unlabelled_rows: int = 2000
@@ -110,7 +110,7 @@ class TabularTask(Task):
             )
         return index.astype(np.int64)
 
-    def _evidence(self) -> object:
+    def _fingerprinted_data(self) -> object:
         from pandas.util import hash_pandas_object
 
         table = self.table
@@ -138,7 +138,7 @@ class TabularTask(Task):
         frame = self.table.features.assign(y=self.table.y, env=env)
         return frame[frame["env"].isin(["train", *self.test_envs])]
 
-    def _deal(
+    def _shuffle_in_strata(
         self, rows: np.ndarray, rng: np.random.Generator, by_class: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
         """Shuffle rows and number them from 0 within each environment and class.
@@ -156,7 +156,7 @@ class TabularTask(Task):
     def hold_out(self, training: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Divide the training environments' rows into shuffled training and validation rows."""
         rng, table = stream(seed, "validation"), self.table
-        rows, place = self._deal(training, rng)
+        rows, place = self._shuffle_in_strata(training, rng)
         held_out = place % VALIDATION_EVERY == VALIDATION_EVERY // 2
         if table.blocks is not None:
             # Where each environment is a single block, whole environments would have to go.
@@ -167,8 +167,9 @@ class TabularTask(Task):
     def _halve(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Divide each test environment into rows that may be learned from, and rows to score."""
         rng, table = stream(seed, "target"), self.table
+        testing = table.rows_of(self.test_envs)
         # Which rows a method gets without their labels must not depend on those labels.
-        rows, place = self._deal(table.rows_of(self.test_envs), rng, by_class=not self.unlabelled)
+        rows, place = self._shuffle_in_strata(testing, rng, by_class=not self.unlabelled)
         spare = place % 2 == 1
         if table.blocks is not None:
             envs = table.env.codes[rows]
@@ -181,7 +182,7 @@ class TabularTask(Task):
         """At most `max_train_rows` random rows, with some from every environment."""
         if self.max_train_rows is None or len(rows) <= self.max_train_rows:
             return rows
-        rows, place = self._deal(rows, stream(seed, "sample"), by_class=False)
+        rows, place = self._shuffle_in_strata(rows, stream(seed, "sample"), by_class=False)
         envs = self.table.env.codes[rows]
         depth = place / np.bincount(envs)[envs]
         return rows[np.argsort(depth, kind="stable")[: self.max_train_rows]]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,13 +12,12 @@ import numpy as np
 
 from covshift.common.fingerprint import fingerprint
 from covshift.common.messages import listing
+from covshift.common.plugins import default_name
 from covshift.datasets.parameters import changed_fields, declare_fields, make_dataclass
-from covshift.datasets.rows import Rows, Split
+from covshift.datasets.rows import Split
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = ["DataUnavailable", "Rows", "Split", "Task"]
 
 REGRESSION_METRICS = ("mse", "rmse")
 CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc")
@@ -67,10 +65,10 @@ class Task(ABC):
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", type(self).__name__).lower()
+        of_class = default_name(type(self).__name__)
         self._derive(
-            name=self.name or words,
-            family=self.family or type(self).name or words,
+            name=self.name or of_class,
+            family=self.family or type(self).name or of_class,
             metric=self.metric or ("log_loss" if self.n_classes else "mse"),
         )
 
@@ -106,14 +104,14 @@ class Task(ABC):
         declared = fingerprint((type(self), changed_fields(self)))
         if not type(self).__module__.startswith(("covshift.datasets.", "covshift.benchmark.")):
             with suppress(Exception):  # the fits that need the rows report the error
-                return fingerprint((declared, self._evidence()))
+                return fingerprint((declared, self._fingerprinted_data()))
         return declared
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker gets the fingerprint with the task, so that both always agree on it."""
         return {"_fingerprint": self._fingerprint, **vars(self)}
 
-    def _evidence(self) -> object:
+    def _fingerprinted_data(self) -> object:
         """Data that changes when the files behind the task do."""
         return self.load(0)
 

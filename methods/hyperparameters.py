@@ -2,11 +2,11 @@
 
 import dataclasses
 import math
-import re
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, get_origin
 
 from covshift.common.messages import nearest
+from covshift.common.plugins import default_name
 from covshift.methods.space import Distribution
 
 _PLAIN = (str, int, float, tuple, type(None))
@@ -21,7 +21,7 @@ class _Declarative(type):
         dataclasses.dataclass(kw_only=True)(cls)  # type: ignore[arg-type]
         cls._fields = dataclasses.fields(cls)  # type: ignore[arg-type]
         cls._space = {f.name: f.metadata["space"] for f in cls._fields if "space" in f.metadata}
-        cls.name = members.get("name", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower())
+        cls.name = members.get("name", default_name(name))
         cls.label = members.get("label", cls.name)
 
 

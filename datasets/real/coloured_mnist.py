@@ -9,7 +9,8 @@ import numpy as np
 
 from covshift.common.seeds import stream
 from covshift.datasets.published import PublishedFile
-from covshift.datasets.task import Rows, Split, Task
+from covshift.datasets.rows import Rows, Split
+from covshift.datasets.task import Task
 
 MIRRORS = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
-from covshift.datasets.real.king_county import PERIODS
+from covshift.datasets.real.king_county import period_of
 
 
 def _quarter(dates: Series) -> Series:
@@ -94,7 +94,7 @@ def hotel_bookings(bookings: DataFrame) -> DataFrame:
 
 
 def king_county(sales: DataFrame) -> DataFrame:
-    return sales.assign(period=np.take(PERIODS, (sales["yr_built"] - 1900) // 20))
+    return sales.assign(period=period_of(sales["yr_built"]))
 
 
 def occupancy(minutes: DataFrame) -> DataFrame:

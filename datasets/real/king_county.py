@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from covshift.datasets.published import PublishedFile
 from covshift.datasets.tabular import Labelled, TabularTask
 
@@ -16,6 +19,10 @@ SALES = PublishedFile(
     ),
 )
 PERIODS = ("1900-1919", "1920-1939", "1940-1959", "1960-1979", "1980-1999", "2000-2015")
+
+
+def period_of(year_built: ArrayLike) -> np.ndarray:
+    return np.take(PERIODS, (np.asarray(year_built) - 1900) // 20)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +40,6 @@ class KingCounty(TabularTask):
         import pandas as pd
 
         sales = pd.read_csv(self.file.fetch())
-        period = pd.Categorical.from_codes((sales["yr_built"] - 1900) // 20, PERIODS)
+        period = pd.Categorical(period_of(sales["yr_built"]), PERIODS)
         features = sales.drop(columns=["id", "date", "price", "yr_built"])
         return Labelled(features, sales["price"].to_numpy(dtype=float), period)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from covshift.common.seeds import stream
+from covshift.datasets.rows import Rows, Split
 from covshift.datasets.simulation.selection import Selection
-from covshift.datasets.task import Rows, Split, Task
+from covshift.datasets.task import Task
 
 NOISE = 0.3  # standard deviation of y given S, and of a confounded V given S
 BETA = np.array([1, -2, 3, -1, 2, -3]) / 3
 TEST_BIASES = {"g1": (1.5, 2, 2.5, 3, 3.5), "g2": (0.1, 0.2, 0.4, 0.8, 1)}
-TEST_ROWS = 200
 
 BATCH = 4096  # proposals at a time; small enough to stay in the processor's cache
 MIN_ACCEPTANCE = 1e-3  # a world in which any environment keeps less is redrawn
@@ -57,7 +57,7 @@ class World:
         return Selection(self.task.kernel, r, NOISE**2 if self.task.confounded else 1.0)
 
     def lowest_acceptance(self, rng: np.random.Generator) -> float:
-        """The share of proposals that the choosiest environment keeps, estimated on one batch."""
+        """The share of proposals that the strictest selection keeps, estimated on one batch."""
         s, f = self.propose(rng)
         means = self.variant_means(s, self.task.n_biased)
         selections = map(self.selection, [*self.task.test_envs.values(), *self.task.training])
@@ -99,13 +99,13 @@ class Simulation(Task):
     train_bias: float | tuple[float, ...] = 2  # r, or the r of each training environment
     n_train: int | tuple[int, ...] = 1000  # rows in all, or in each training environment
     test_biases: tuple[float, ...] = ()  # each test environment's r; by default the paper's ten
-    n_test: int = TEST_ROWS  # rows in each test environment
+    n_test: int = 200  # rows in each test environment
     n_features: int = 10  # p: half are S, half are V
     n_biased: int = 2  # |V_b|, the last columns of V
     kernel: Literal["g1", "g2"] = "g1"
     scale: float | None = 6  # of the non-linear network's weights; None for S1 S2 S3
     confounded: bool = True  # whether S causes V
-    family: str = field(default="simulation", compare=False)
+    family: str = "simulation"
     metric: str = "mse"
     has_stable: bool = True
 

@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass, replace
-from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import cloudpickle
@@ -62,10 +61,40 @@ def test_the_guides_table_passes_the_check_and_its_fingerprint_follows_the_file(
     assert get_task("houses.py").fingerprint() != before
 
 
-def test_every_way_of_naming_a_task_gives_the_same_one(causal, monkeypatch):
-    monkeypatch.syspath_prepend(causal.parent)
-    point = EntryPoint("linear-causal", "causal:LinearCausal", registry.ENTRY_POINTS)
-    monkeypatch.setattr(registry, "_installed", lambda: {point.name: point})
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Make a package in `tmp_path` seem installed, with one entry point for a task."""
+
+    def install(package, entry_point):
+        (info := tmp_path / f"{package}-1.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {package}\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"[covshift.tasks]\n{entry_point}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        registry._installed.cache_clear()
+
+    yield install
+    registry._installed.cache_clear()
+
+
+def test_a_broken_installed_task_costs_only_itself(install):
+    install("broken", "mine = no_such_module:Mine")
+    assert "mine" in registry.task_names()
+    assert get_task("sim1-r2").name == "sim1-r2"
+    with pytest.raises(ValueError, match="cannot load no_such_module"):
+        get_task("mine")
+
+
+def test_two_tasks_of_one_name_are_refused(install):
+    install("first", "adult = first:Adult")
+    with pytest.raises(ValueError, match="named 'adult', in covshift and first:Adult"):
+        get_task("adult")
+    install("second", "adult = second:Adult")
+    with pytest.raises(ValueError, match=r"named 'adult', in .*second:Adult"):
+        get_task("adult")
+
+
+def test_every_way_of_naming_a_task_gives_the_same_one(causal, install):
+    install("causal", "linear-causal = causal:LinearCausal")
     task = get_task(causal)
     specs = [f"{causal}:LinearCausal", "causal:LinearCausal", "linear-causal", type(task), task]
     assert {get_task(spec).fingerprint() for spec in specs} == {task.fingerprint()}
