@@ -2,39 +2,70 @@
 
 import re
 import shlex
+import shutil
+import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from covshift import methods
+from covshift import datasets, methods
 from covshift.benchmark import theory
 from covshift.benchmark.cli import main
+from covshift.benchmark.sweep import backends, runner
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 SMALL = ["--seeds", "1", "--trials", "2", "--jobs", "1"]
+MOST_STEPS = 20
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
 
 
-def run_commands(page, *starts):
-    """Run a page's commands that start so, on a small budget."""
+def example(page, language, text):
+    return next(block for block in blocks(page, language) if text in block)
+
+
+def commands(page, *starts):
+    """A page's commands that start so, as lists of words."""
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(starts)]
-    assert commands
-    for command in commands:
-        with pytest.raises(SystemExit) as stop:
-            main(command + (SMALL if command[0] in ("run", "compare") else []))
-        assert not stop.value.code, command
+    found = [shlex.split(line, comments=True) for line in lines if line.startswith(starts)]
+    assert found
+    return found
+
+
+def covshift(*arguments):
+    """Run a command, on a small budget if it trains. It must succeed."""
+    with pytest.raises(SystemExit) as stop:
+        main([*arguments, *(SMALL if arguments[0] in ("run", "compare") else [])])
+    assert not stop.value.code, arguments
+
+
+def run_commands(page, *starts):
+    for command in commands(page, *starts):
+        covshift(*command[1:])
+
+
+@pytest.fixture(autouse=True)
+def brief_training(tmp_path, monkeypatch):
+    """Train for a few steps, in this process and an empty folder. A worker would import torch."""
+    usual = methods.Method.schedule
+
+    def brief(method, population):
+        schedule = usual(method, population)
+        return replace(schedule, steps=min(schedule.steps, MOST_STEPS))
+
+    monkeypatch.setattr(methods.Method, "schedule", brief)
+    monkeypatch.setattr(runner, "_backend", lambda *_: backends.in_process())
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
-def houses(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def houses():
     rng = np.random.default_rng(1000)
     frame = pd.DataFrame(
         {"area": rng.uniform(30, 200, 200).round(), "age": rng.integers(0, 80, 200)}
@@ -47,9 +78,8 @@ def houses(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/extending.md"])
-def test_a_new_baseline_runs_as_printed(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    source = next(block for block in blocks(page, "python") if "class RiskGap" in block)
+def test_a_new_baseline_runs_as_printed(page, capsys):
+    source = example(page, "python", "class RiskGap")
     assert len(source.splitlines()) <= 15
     Path("risk_gap.py").write_text(source)
     run_commands(page, "covshift check risk", "covshift run quick --methods")
@@ -66,22 +96,58 @@ def test_a_new_baseline_runs_as_printed(page, tmp_path, monkeypatch, capsys):
         ("reference", "Smoother"),
     ],
 )
-def test_the_guides_plug_ins_pass_the_check(page, name, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    source = next(block for block in blocks(f"docs/{page}.md", "python") if name in block)
+def test_the_guides_plug_ins_pass_the_check(page, name):
+    source = example(f"docs/{page}.md", "python", f"class {name}")
     assert len(source.splitlines()) <= 25
     Path(file := f"{name.lower()}.py").write_text(source)
-    with pytest.raises(SystemExit) as stop:
-        main(["check", file])
-    assert not stop.value.code, capsys.readouterr().out
-    if name == "ResNet":
-        run_commands("docs/extending.md", "covshift run quick --tasks")
-        assert len(re.findall(r"^groupdro +\d", capsys.readouterr().out, re.M)) >= 2
+    covshift("check", file)
 
 
-def test_the_reference_names_all_that_is_exported():
+def test_the_guides_network_runs_as_printed(capsys):
+    Path("resnet.py").write_text(example("docs/extending.md", "python", "class ResNet"))
+    run_commands("docs/extending.md", "covshift run quick --tasks mixture")
+    assert len(re.findall(r"^groupdro +\d", capsys.readouterr().out, re.M | re.I)) >= 2
+
+
+def test_the_guides_task_runs_as_printed(capsys):
+    Path("causal.py").write_text(example("docs/extending.md", "python", "class LinearCausal"))
+    run_commands("docs/extending.md", "covshift check causal", "covshift run quick --tasks causal")
+    assert re.search(r"^irm +\d", capsys.readouterr().out, re.M | re.I)
+
+
+def test_the_method_tutorial_ends_in_a_table_that_compiles(capsys):
+    page = "docs/tutorial-method.md"
+    for name, language in (
+        ("power_mean.py", "python"),
+        ("paper.toml", "toml"),
+        ("paper.tex", "latex"),
+    ):
+        (source,) = blocks(page, language)
+        Path(name).write_text(source)
+    *steps, (*last, _, output) = commands(page, "covshift")  # the last ends in `> table.tex`
+    for command in steps:
+        covshift(*command[1:])
+    capsys.readouterr()
+    covshift(*last[1:])
+    Path(output).write_text(table := capsys.readouterr().out)
+    assert re.search(r"^power.mean & .*\d", table, re.M | re.I)
+    assert "opposed" in table and Path("runs/paper/report/report.html").exists()
+    if shutil.which("pdflatex"):
+        subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, input=b"")
+        assert Path("paper.pdf").exists()
+
+
+def test_the_export_example_has_the_documented_columns():
+    run_commands("docs/tasks.md", "covshift export")
+    table = pd.read_csv("sim1-r2.csv")
+    assert list(table.columns[-2:]) == ["y", "env"]
+    assert (table["env"] == "train").sum() == 1000
+
+
+@pytest.mark.parametrize("package", [methods, datasets], ids=["methods", "datasets"])
+def test_the_reference_names_all_that_is_exported(package):
     words = set(re.findall(r"\w+", (ROOT / "docs/reference.md").read_text("utf-8")))
-    assert set(methods.__all__) <= words
+    assert set(package.__all__) <= words
 
 
 def test_the_estimator_examples_run():

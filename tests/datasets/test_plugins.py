@@ -15,9 +15,8 @@ import pytest
 from covshift.datasets import Labelled, Rows, Split, TabularTask, Task, get_task, registry
 from covshift.datasets.check import check_task
 
-GUIDE = (Path(__file__).parents[2] / "docs/tasks.md").read_text("utf-8")
-EXAMPLES = re.findall(r"^```python\n(.*?)^```", GUIDE.split("## Adding a task")[1], re.S | re.M)
-CAUSAL, HOUSES = EXAMPLES
+GUIDE = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
+CAUSAL, HOUSES = re.findall(r"^```python\n(.*?)^```", GUIDE.split("## A task")[1], re.S | re.M)
 
 
 @pytest.fixture
