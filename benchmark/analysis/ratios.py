@@ -53,6 +53,11 @@ def real_tables(manifest: Manifest) -> list[str]:
     return [task.name for task in tasks] if len({task.family for task in tasks}) > 1 else []
 
 
+def on_real_tables(results: Results) -> list[Summary]:
+    tables = set(real_tables(results.run.manifest))
+    return [summary for summary in results.summaries if summary.task in tables]
+
+
 def method_ratios(
     results: Results, reference: Reference, summaries: Iterable[Summary]
 ) -> dict[tuple[str, str], Ratio]:
@@ -67,52 +72,53 @@ def method_ratios(
     logs, oracles = {}, set()
     for pair, own in grouped(summaries, lambda summary: (summary.method, summary.model)).items():
         faced = [(summary, rivals.get((summary.task, summary.model))) for summary in own]
-        logs[pair] = _by_table(manifest, [(a, b) for a, b in faced if b and a is not b])
+        logs[pair] = log_ratios(manifest, [(a, b) for a, b in faced if b and a is not b])
         if own[0].role == "oracle":
             oracles.add(pair)
-    return _summarise(logs, oracles)
+    return summarise(logs, oracles)
 
 
 def rule_ratios(usual: Results, others: Sequence[Results]) -> dict[str, Ratio]:
     """For each other rule, the loss of its choices over that of the choices of `usual`.
 
-    A table's ratio is the geometric mean over the methods and models for which the rule had trials
-    to choose from, and a score to choose by.
+    A table's ratio is the geometric mean over the summaries that are `searched`.
     """
-    manifest = usual.run.manifest
-    tables = set(real_tables(manifest))
+    twins = {(one.task, one.method, one.model): one for one in usual.summaries}
     logs = {
-        results.rule: _by_table(
-            manifest,
-            [
-                (summary, twin)
-                for summary, twin in zip(results.summaries, usual.summaries, strict=True)
-                if summary.task in tables
-                and summary.ranked
-                and summary.trials > 1
-                and not summary.fallbacks
-            ],
+        results.rule: log_ratios(
+            usual.run.manifest,
+            [(one, twins[one.task, one.method, one.model]) for one in searched(results)],
         )
         for results in others
     }
-    return _summarise(logs, untested={"oracle"})
+    return summarise(logs, untested={"oracle"})
 
 
-def _by_table(manifest: Manifest, pairs: Iterable[tuple[Summary, Summary]]) -> LogRatios:
-    """Tasks of one family are cuts of one table, so they count once."""
+def searched(results: Results) -> list[Summary]:
+    """The summaries in which the rule had trials to choose from, and a score to choose by.
+
+    A method with a model of its own counts once, though it is shown beside each of the suite's.
+    """
+    found = {
+        (one.task, one.method, one.own_model or one.model): one
+        for one in on_real_tables(results)
+        if one.ranked and one.trials > 1 and not one.fallbacks
+    }
+    return list(found.values())
+
+
+def log_ratios(manifest: Manifest, pairs: Iterable[tuple[Summary, Summary]]) -> LogRatios:
+    """Of each summary to its rival. Tasks of one family are cuts of one table, and count once."""
     logs: dict[str, list[float]] = {}
-    for summary, rival in pairs:
-        own, other = summary.averages["worst"], rival.averages["worst"]
-        if summary.complete and rival.complete and 0 < own < math.inf and 0 < other < math.inf:
-            power = (
-                0.5 if summary.metric == "mse" else 1
-            )  # as RMSE, which other tables are scored by
-            family = manifest.tasks[summary.task].family
-            logs.setdefault(family, []).append(power * math.log(own / other))
-    return {table: float(settle(fmean(values))) for table, values in logs.items()}
+    for own, rival in pairs:
+        if all(one.complete and 0 < one.error < math.inf for one in (own, rival)):
+            family = manifest.tasks[own.task].family
+            logs.setdefault(family, []).append(own.root * math.log(own.error / rival.error))
+    return dict(zip(logs, settle([fmean(own) for own in logs.values()]).tolist(), strict=True))
 
 
-def _summarise(logs: Mapping[Key, LogRatios], untested: set[Key]) -> dict[Key, Ratio]:
+def summarise(logs: Mapping[Key, LogRatios], untested: set[Key]) -> dict[Key, Ratio]:
+    """All but the `untested` form one family of tests."""
     tested = [key for key, own in logs.items() if own and key not in untested]
     raw = [signed_rank_p([list(logs[key].values())])[0] for key in tested]
     p = dict(zip(tested, holm(raw).tolist(), strict=True))

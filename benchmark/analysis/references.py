@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from covshift.benchmark.analysis.labels import LABELS
 from covshift.benchmark.analysis.summaries import Summary
 from covshift.benchmark.records.manifest import Manifest
 from covshift.common.messages import listing, nearest
@@ -20,6 +21,13 @@ class Reference:
     @classmethod
     def to(cls, method: str, model: str | None = None) -> "Reference":
         return cls(method if model is None else f"{method} ({model})", method, model)
+
+    @property
+    def label(self) -> str:
+        """Its name in a sentence."""
+        if self.method is None:
+            return self.name
+        return LABELS.get(self.method, self.method) + self.name.removeprefix(self.method)
 
     def among(self, summaries: Iterable[Summary], model: str) -> Summary | None:
         """The one of a task's `summaries` that those of `model` face. An oracle must be named."""

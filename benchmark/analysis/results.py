@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covshift.benchmark.analysis.folds import join_folds
+from covshift.benchmark.analysis.labels import label_of
 from covshift.benchmark.analysis.paired import rank
 from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.selection import (
@@ -112,7 +113,7 @@ class Results:
         outcomes = {name: frame["outcome"].eq(name).to_numpy() for name in OUTCOMES}
         role, metric, reason = (frame[name].array for name in ("role", "metric", "reason"))
         environments = self._environments_by_row()
-        own_models = {(c.task, c.method, c.model): c.own_model for c in self.run.manifest.cells}
+        cells = {(c.task, c.method, c.model): c for c in self.run.manifest.cells}
         summaries = []
         for i, row in enumerate(rows):
             own = fits[row]
@@ -120,8 +121,9 @@ class Results:
             summary = Summary(
                 task=row[0],
                 method=row[1],
+                label=label_of(cells[row]),
                 model=row[2],
-                own_model=own_models[row] or "",
+                own_model=cells[row].own_model or "",
                 role=role[own[0]],
                 metric=metric[own[0]],
                 planned_seeds=len(np.unique(seed[own])),
@@ -134,7 +136,8 @@ class Results:
                 },
                 seconds=float(settle(seconds[own].sum())),
                 seeds=int(np.sum(~np.isnan(worst[i]))),
-                collapsed=int(collapsed[i]),
+                # To predict a constant is that control's purpose, and no fault to flag.
+                collapsed=0 if cells[row].base == "constant" else int(collapsed[i]),
                 open_gates=int(open_gates[i]),
                 few_rows=int(few_rows[i]),
                 fallbacks=int(fallbacks[i]),

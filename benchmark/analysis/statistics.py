@@ -1,7 +1,7 @@
 """Paired tests between methods.
 
-The signed-rank test and the bootstrap are counted here because importing `scipy.stats` costs more
-than all the rest of a small report; the tests hold them equal to SciPy's.
+They are computed here because importing `scipy.stats` costs more than all the rest of a small
+report; the tests hold them equal to SciPy's.
 """
 
 import math
@@ -64,6 +64,22 @@ def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
         mean = np.nansum(values, axis=-1) / n
         variance = np.nansum((values - mean[..., None]) ** 2, axis=-1) / (n - 1)
         return settle(mean), settle(np.sqrt(variance / n))
+
+
+def critical_difference(methods: int, tables: int) -> float:
+    """Nemenyi's: the least gap between two mean ranks that is significant at the level `ALPHA`."""
+    step = 0.01
+    z = np.arange(-8, 8, step)
+    density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+    below = np.cumsum(density) * step - density * step / 2
+    # The distribution of the range of so many standard normal values.
+    ranges = np.arange(0, 700, 2)
+    chances = [
+        methods * step * density[k:] @ (below[k:] - below[: len(z) - k]) ** (methods - 1)
+        for k in ranges
+    ]
+    quantile = round(float(np.interp(1 - ALPHA, chances, ranges * step)), 3)
+    return quantile * math.sqrt(methods * (methods + 1) / (12 * tables))
 
 
 @cache

@@ -28,6 +28,8 @@ class Environment(NamedTuple):
 class Summary:
     task: str
     method: str
+    label: str
+    """The method's name as papers print it."""
     model: str
     own_model: str
     """What it fits instead of `model`, if anything."""
@@ -80,6 +82,16 @@ class Summary:
     @property
     def sign(self) -> int:
         return METRICS[self.metric].sign
+
+    @property
+    def error(self) -> float:
+        """The worst case as a loss whose ratios mean something: accuracy becomes the error rate."""
+        return self.averages["worst"] if self.sign > 0 else 1 - self.averages["worst"]
+
+    @property
+    def root(self) -> float:
+        """The power that turns MSE into RMSE, so that it compares with other tables' scores."""
+        return 0.5 if self.metric == "mse" else 1
 
     def loss(self, statistic: str = "worst") -> float:
         """The statistic turned so that lower is better, which a spread always is."""

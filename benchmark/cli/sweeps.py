@@ -33,7 +33,7 @@ def run(
     dry_run: options.DryRun = False,
 ) -> None:
     """Train a suite, or resume it, and print its tables."""
-    from covshift.benchmark.report.output import render, write_all
+    from covshift.benchmark.report.output import conclude, render, write_all
     from covshift.benchmark.suites.reader import Overrides, load_suite
     from covshift.benchmark.sweep.runner import Resources, estimate, run_suite
 
@@ -49,6 +49,7 @@ def run(
     print(render(result, chosen.rules).rstrip("\n"), flush=True)
     write_all(result, out / "report", drawn)
     say(f"Tables for every rule and format are in {out / 'report'}")
+    print("\n" + conclude(result), end="", flush=True)
     finish(result)
 
 
@@ -117,8 +118,7 @@ def leaderboard(
     wanted = publish.PUBLISHED if suites is None else names(suites) or []
     chosen = [load_suite(choose("suite", name, publish.PUBLISHED)) for name in wanted]
     resources = Resources(jobs, device, cluster, time_limit)
-    pages = (results.parent / page for page in ("README.md", "docs/findings.md"))
-    documents = [page for page in pages if page.exists()]
+    documents = [*results.parent.glob("README.md"), *sorted(results.parent.glob("docs/*.md"))]
     if dry_run:
         print("\n".join(publish.forecast(chosen, results, resources, sources or [])))
     elif check:

@@ -64,24 +64,27 @@ def fallbacks(results: Results, summaries: Sequence[Summary]) -> list[str]:
 
 
 def _where(summaries: Sequence[Summary]) -> str:
-    return f"{listed(summary.method for summary in summaries)} on {listed(by_task(summaries))}"
+    return f"{listed(summary.label for summary in summaries)} on {listed(by_task(summaries))}"
 
 
 def budget(summaries: Sequence[Summary]) -> str:
-    """Such as "10 seeds, 20 trials", by task where the tasks differ."""
+    """Such as "10 seeds, up to 20 trials", by task where the tasks differ."""
 
     def amount(own: Sequence[Summary]) -> str:
-        seeds, trials = (
-            max(summary.planned_seeds for summary in own),
-            max(summary.trials for summary in own),
-        )
-        return f"{counted(seeds, 'seed')}, {counted(trials, 'trial')}"
+        trained = [summary for summary in own if not summary.fits["skipped"]] or own
+        seeds = _at_most({summary.planned_seeds for summary in trained}, "seed")
+        return f"{seeds}, {_at_most({summary.trials for summary in trained}, 'trial')}"
 
     tasks = by_task(summaries)
     budgets = grouped(tasks, lambda task: amount(tasks[task]))
     if len(budgets) == 1:
         return next(iter(budgets))
     return "; ".join(f"{name} on {listed(own)}" for name, own in budgets.items())
+
+
+def _at_most(counts: set[int], noun: str) -> str:
+    most = counted(max(counts), noun)
+    return most if len(counts) == 1 else f"up to {most}"
 
 
 def marks(summary: Summary, *, bold: bool = True) -> str:
@@ -123,9 +126,9 @@ def significance(manifest: Manifest, summaries: Sequence[Summary]) -> str:
 def own_models(summaries: Sequence[Summary]) -> list[str]:
     """Name the rows that stand in this model class without using its model."""
     names = [
-        f"{summary.method} ({summary.own_model})"
+        f"{summary.label} ({summary.own_model})"
         if summary.own_model != summary.method
-        else summary.method
+        else summary.label
         for summary in summaries
         if summary.own_model
     ]
@@ -151,7 +154,7 @@ def lost_fits(summaries: Sequence[Summary], outcome: str) -> Iterator[str]:
     """A note for each reason for which fits were "skipped", or "failed"."""
     reasons = {summary: summary.reasons[outcome] for summary in summaries if summary.fits[outcome]}
     for reason, own in grouped(reasons, reasons.__getitem__).items():
-        subject = listed(summary.method for summary in own)
+        subject = listed(summary.label for summary in own)
         if outcome == "failed":
             subject = (
                 f"{counted(sum(summary.fits[outcome] for summary in own), 'fit')} of {subject}"
@@ -175,7 +178,7 @@ def warnings(summaries: Sequence[Summary]) -> Iterator[str]:
             f"{method} in {sum(counts[summary] for summary in own)} of "
             f"{counted(sum(summary.seeds for summary in own), 'selected fit')} "
             f"({listed((summary.task for summary in own if counts[summary]), limit=3)})"
-            for method, own in grouped(summaries, lambda summary: summary.method).items()
+            for method, own in grouped(summaries, lambda summary: summary.label).items()
             if any(counts[summary] for summary in own)
         ]
         if flagged:
@@ -190,7 +193,7 @@ def notes(summaries: Sequence[Summary]) -> Iterator[str]:
     for outcome, fate in (("diverged", "Diverged, never selected"), ("missing", "Not trained yet")):
         counts: Counter[str] = Counter()
         for summary in summaries:
-            counts[summary.method] += summary.fits[outcome]
+            counts[summary.label] += summary.fits[outcome]
         if fits := [f"{counted(n, 'fit')} of {method}" for method, n in counts.items() if n]:
             yield f"{fate}: {', '.join(fits)}."
     for task, own in by_task(summaries).items():

@@ -1,13 +1,16 @@
 """The kinds of figure, and what those that show the selected fits hold."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
+from covshift.benchmark.analysis.labels import LABELS
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.analysis.trials import all_trials, varied
 from covshift.benchmark.records.manifest import Manifest, TaskInfo
 from covshift.benchmark.report import captions
+from covshift.benchmark.report.crowd import crowd_note, with_crowd
 from covshift.benchmark.report.layout import by_model, by_task, measure
 from covshift.benchmark.report.plots import Chart, Plot, Series, file_label
 from covshift.benchmark.report.trial_charts import selection_charts, sensitivity_charts
@@ -22,6 +25,8 @@ FIGURES = {
     "selection": "several finished fits on one task and model",
 }
 """Each kind of figure, and what it needs."""
+OF_TRIALS = ("sensitivity", "selection")
+"""The kinds that show every trial, and so do not depend on a selection rule."""
 
 
 def check_figure(request: str) -> str:
@@ -32,14 +37,14 @@ def check_figure(request: str) -> str:
     return request
 
 
-def charts(results: Sequence[Results], request: str) -> list[Chart]:
-    """The figures of one kind. Those of selected fits are drawn under each rule of `results`."""
+def charts(results: Results, request: str) -> list[Chart]:
+    """The figures of one kind: one for each model class, or more if it has many plots."""
     kind, _, hyperparameter = check_figure(request).partition(":")
     if kind == "sensitivity":
-        return sensitivity_charts(results[0].run, hyperparameter)
+        return sensitivity_charts(results.run, hyperparameter)
     if kind == "selection":
-        return selection_charts(results[0].run)
-    return [chart for own in results for chart in _of_selected_fits(own, kind)]
+        return selection_charts(results.run)
+    return _of_selected_fits(results, kind)
 
 
 def why_absent(run: Run, request: str) -> str:
@@ -65,11 +70,19 @@ def _of_selected_fits(results: Results, kind: str) -> list[Chart]:
             for plot in describe(manifest, manifest.tasks[task], own)
         ]
         if plots:
+            if kind == "bias":
+                plots = with_crowd(manifest, plots)
             title = captions.title(manifest.title, model, results)
             shown = [
                 summary for summary in summaries if summary.task in {plot.title for plot in plots}
             ]
-            text = " ".join([f"{caption}; {captions.budget(shown)}.", *captions.own_models(shown)])
+            text = " ".join(
+                [
+                    f"{caption}; {captions.budget(shown)}.",
+                    *crowd_note(plots),
+                    *captions.own_models(shown),
+                ]
+            )
             name = f"{kind}-{file_label(model, models)}-{results.rule}"
             found.append(Chart(kind, name, title, text, plots))
     return found
@@ -78,12 +91,13 @@ def _of_selected_fits(results: Results, kind: str) -> list[Chart]:
 def _boxplot(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]) -> Iterator[Plot]:
     boxes, references = [], []
     for summary in summaries:
-        scores = [env.score for env in summary.environments.values() if env.counts]
+        envs = {name: env.score for name, env in summary.environments.items() if env.counts}
+        scores = list(envs.values())
         if scores and summary.role == "method":
-            boxes.append(_series(manifest, summary, scores))
+            boxes.append(replace(_series(summary, scores), names=list(envs)))
         elif scores:
             worst = max(scores) if summary.sign > 0 else min(scores)
-            references.append(_series(manifest, summary, [worst]))
+            references.append(_series(summary, [worst]))
     if boxes or references:
         yield Plot(task.name, f"Test {measure(task)}", "", boxes, references)
 
@@ -98,7 +112,7 @@ def _bias(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]) -> I
             (task.test_bias[name], env.score) for name, env in summary.environments.items()
         )
         biases, scores = zip(*points, strict=True)
-        series = _series(manifest, summary, scores, biases)
+        series = _series(summary, scores, biases)
         (curves if summary.role == "method" else references).append(series)
     yield Plot(task.name, "Test bias r", f"Test {measure(task)}", curves, references)
 
@@ -118,7 +132,7 @@ def _weightings(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]
     for statistic in ("mean", "worst"):
         curves = [
             Series(
-                base,
+                LABELS.get(base, base),
                 base,
                 [summary.averages[statistic] for summary in own],
                 [count[summary] for summary in own],
@@ -127,7 +141,7 @@ def _weightings(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]
             for base, own in by_base.items()
         ]
         others = [
-            _series(manifest, summary, [summary.averages[statistic]])
+            _series(summary, [summary.averages[statistic]])
             for summary in summaries
             if summary not in count
         ]
@@ -141,9 +155,9 @@ def _train_test(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]
         scores = [summary.averages["train"], summary.averages["mean"]]
         if summary.role == "method":
             errors = [summary.errors["train"], summary.errors["mean"]]
-            pairs.append(_series(manifest, summary, scores, errors=errors))
+            pairs.append(_series(summary, scores, errors=errors))
         else:
-            references.append(_series(manifest, summary, scores[1:]))
+            references.append(_series(summary, scores[1:]))
     if task.ceiling is not None:
         references.append(Series("ceiling", "ceiling", [task.ceiling]))
     label = measure(task)
@@ -151,17 +165,10 @@ def _train_test(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]
 
 
 def _series(
-    manifest: Manifest,
-    summary: Summary,
-    y: Sequence[float],
-    x: Sequence[float] = (),
-    errors: Sequence[float] = (),
+    summary: Summary, y: Sequence[float], x: Sequence[float] = (), errors: Sequence[float] = ()
 ) -> Series:
-    base = next(cell.base for cell in manifest.cells if cell.method == summary.method)
-    if any(cell.base == base and cell.method != summary.method for cell in manifest.cells):
-        base = summary.method  # variants that stand side by side must not look alike
-    label = summary.method if summary.complete else f"{summary.method} (incomplete)"
-    return Series(label, base, y, x, errors)
+    label = summary.label if summary.complete else f"{summary.label} (incomplete)"
+    return Series(label, summary.method, y, x, errors)
 
 
 _Describe = Callable[[Manifest, TaskInfo, Sequence[Summary]], Iterator[Plot]]

@@ -15,8 +15,26 @@ from covshift.benchmark.analysis.selection import ROW
 from covshift.benchmark.analysis.statistics import UNTESTED
 from covshift.benchmark.analysis.summaries import OUTCOMES, Summary, grouped
 from covshift.benchmark.report import captions
-from covshift.benchmark.report.document import Panel, ReportTable, TableCell, TableColumn, duration
-from covshift.benchmark.report.layout import Keep, bands, by_model, measure, panels, task_decimals
+from covshift.benchmark.report.document import (
+    Panel,
+    ReportTable,
+    Section,
+    TableCell,
+    TableColumn,
+    duration,
+)
+from covshift.benchmark.report.layout import (
+    Keep,
+    bands,
+    by_model,
+    by_task,
+    measure,
+    method_cell,
+    panels,
+    task_anchor,
+    task_decimals,
+    time_per_fit,
+)
 from covshift.common.messages import counted
 
 DETAILS = {
@@ -84,12 +102,12 @@ def paired_tables(
         return [figure._replace(marks=marks), test]
 
     def table(model: str, summaries: Sequence[Summary]) -> ReportTable:
-        rivals = {summary.task: tests[summary].reference.method for summary in summaries}
+        rivals = {summary.task: tests[summary].reference for summary in summaries}
         chosen = [
-            f"{rival} on {task}" for task, rival in rivals.items() if rival != reference.method
+            f"{r.label} on {task}" for task, r in rivals.items() if r.method != reference.method
         ]
         return ReportTable(
-            captions.title(f"Against {reference.name}", model, results),
+            captions.title(f"Against {reference.label}", model, results),
             panels(manifest, summaries, ["Gain", "p"], cells, figures_per_panel=6, absent="n/a"),
             "Gain in the worst test environment (positive is better), averaged over seeds (± "
             f"standard error of the paired differences); {captions.budget(summaries)}. p: "
@@ -116,21 +134,18 @@ def paired_frame(results: Results, reference: Reference) -> pd.DataFrame:
     return results.summary.join(pd.DataFrame(list(rows.values()), list(rows), columns))
 
 
-def environment_tables(results: Results) -> list[ReportTable]:
-    """The score in every test environment, small ones included: a table per task and model."""
+def environment_sections(results: Results) -> list[Section]:
+    """For each task, the score in every test environment, small ones included."""
     manifest, decimals = results.run.manifest, task_decimals(results.summaries)
 
     def table(task: str, model: str, summaries: Sequence[Summary]) -> ReportTable:
-        sizes = {
-            name: env.rows for summary in summaries for name, env in summary.environments.items()
-        }
+        sizes = {name: env.rows for one in summaries for name, env in one.environments.items()}
 
         def row(summary: Summary) -> list[TableCell]:
             own = summary.environments
             scores = (own[name].score if name in own else math.nan for name in sizes)
-            method = TableCell(summary.method, marks=captions.marks(summary, bold=False))
             return [
-                method,
+                method_cell(summary)._replace(marks=captions.marks(summary, bold=False)),
                 *(TableCell.number(score, decimals[task], "undefined") for score in scores),
             ]
 
@@ -142,10 +157,14 @@ def environment_tables(results: Results) -> list[ReportTable]:
             f"{captions.legend(manifest, summaries, bold=False)}",
         )
 
-    scored = grouped(
-        (one for one in results.summaries if one.seeds), lambda one: (one.task, one.model)
-    )
-    return [table(*names, summaries) for names, summaries in scored.items()]
+    return [
+        Section(
+            f"{task} in each test environment",
+            [table(task, *group) for group in by_model(summaries).items()],
+            task_anchor(manifest, task),
+        )
+        for task, summaries in by_task(one for one in results.summaries if one.seeds).items()
+    ]
 
 
 def setting_tables(results: Results) -> list[ReportTable]:
@@ -157,18 +176,23 @@ def setting_tables(results: Results) -> list[ReportTable]:
         first, *others = searched[row][: summary.trials]
         varied = [name for name in first if any(trial.get(name) != first[name] for trial in others)]
         picks = chosen[row]
-        return "; ".join(f"{n} {_typical([p.get(n) for p in picks])}" for n in varied or picks[0])
+        values = {name: [pick.get(name) for pick in picks] for name in varied or picks[0]}
+        return "; ".join(
+            f"{name} {_typical(own)}"
+            for name, own in values.items()
+            if varied or any(value is not None for value in own)
+        )
 
     return [
         ReportTable.of(
             captions.title("Chosen hyperparameters", model, results),
-            ["Task", "Method", "Setting"],
+            ["Method", "Task", "Setting"],
             [
-                [summary.task, summary.method, setting(summary) or "nothing to set"]
+                [method_cell(summary), summary.task, setting(summary) or "nothing to set"]
                 for summary in summaries
             ],
             "Each seed has its own choice: numbers give the median and range over seeds, other "
-            "values the most common one. A method with one trial shows all its settings.",
+            "values the most common one. A method with one trial shows all that it sets.",
         )
         for model, summaries in by_model(
             summary for summary in results.summaries if summary.seeds
@@ -179,25 +203,23 @@ def setting_tables(results: Results) -> list[ReportTable]:
 def effort_tables(results: Results) -> list[ReportTable]:
     """What each method cost, and what became of its fits: a table for each model class."""
 
-    def row(method: str, summaries: Sequence[Summary]) -> list[TableCell]:
+    def row(summaries: Sequence[Summary]) -> list[TableCell]:
         fits = {
             outcome: sum(summary.fits[outcome] for summary in summaries) for outcome in OUTCOMES
         }
         seconds = math.fsum(summary.seconds for summary in summaries)
-        trained = fits["done"] + fits["diverged"] + fits["failed"]
-        each = duration(seconds / trained) if trained else TableCell("n/a")
         return [
-            TableCell(method),
+            method_cell(summaries[0]),
             *(TableCell.number(n, 0) for n in fits.values()),
             duration(seconds),
-            each,
+            time_per_fit(summaries),
         ]
 
     return [
         ReportTable.of(
             f"Fits and training time ({model} model)",
             ["Method", *(outcome.capitalize() for outcome in OUTCOMES), "Time", "Per fit"],
-            [row(*group) for group in grouped(summaries, lambda summary: summary.method).items()],
+            [row(own) for own in grouped(summaries, lambda summary: summary.method).values()],
             "Processor time on one core, over all tasks, seeds and trials.",
         )
         for model, summaries in by_model(results.summaries).items()
@@ -211,7 +233,8 @@ def _settings(fits: pd.DataFrame) -> dict[tuple[str, str, str], Sequence[Mapping
 
 def _typical(values: Sequence[Any]) -> str:
     if not all(isinstance(v, int | float) and not isinstance(v, bool) for v in values):
-        return Counter(map(str, values)).most_common(1)[0][0]
+        texts = ("default" if value is None else str(value) for value in values)
+        return Counter(texts).most_common(1)[0][0]
     low, middle, high = (
         str(v) if isinstance(v, int) else f"{v:.3g}"
         for v in (min(values), median_low(values), max(values))

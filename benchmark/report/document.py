@@ -1,10 +1,12 @@
 """What a report holds, apart from any format. All text here is plain; each format escapes it."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
+
+from covshift.benchmark.report.plots import Chart
 
 BOLD = "Bold:"
 """How a caption introduces its best cells. Plain text has no bold, and says "*:" instead."""
@@ -18,6 +20,10 @@ class TableCell(NamedTuple):
     error: str = ""
     best: bool = False
     marks: str = ""
+    printed: str = ""
+    """What LaTeX and pages show in place of `text`: a method's name as papers print it."""
+    link: str = ""
+    """The anchor of the `Section` that it leads to on a page."""
 
     @classmethod
     def number(
@@ -49,6 +55,8 @@ class Panel:
 
     columns: Sequence[TableColumn]
     bands: Sequence[Sequence[Row]]
+    links: Mapping[str, str] = field(default_factory=dict)
+    """For a shared heading, the anchor of the `Section` that it leads to on a page."""
 
     @property
     def rows(self) -> list[Row]:
@@ -70,6 +78,8 @@ class ReportTable:
     panels: Sequence[Panel]
     caption: str = ""
     notes: Sequence[str] = ()
+    on_paper: "ReportTable | None" = None
+    """Where it is too wide to print, the narrower table that LaTeX gets."""
 
     @classmethod
     def of(
@@ -88,12 +98,16 @@ class ReportTable:
         return cls(title, [Panel(columns, [cells])], caption)
 
 
+Block = str | ReportTable | Chart
+
+
 @dataclass(frozen=True)
 class Section:
-    """Paragraphs and tables under a heading."""
+    """Paragraphs, tables and charts under a heading."""
 
     title: str
-    blocks: Sequence[str | ReportTable]
+    blocks: Sequence[Block]
+    anchor: str = ""
 
 
 def decimals_for(values: Iterable[float]) -> int:
@@ -110,6 +124,11 @@ def figure(value: float, decimals: int) -> str:
     """Fixed notation, unless it would be long enough to stretch a column."""
     fixed = f"{value:z,.{min(decimals, 20)}f}"
     return fixed if len(fixed) <= 12 else f"{value:.2e}"
+
+
+def significant(value: float) -> str:
+    """A figure that stands alone, to three or four significant digits."""
+    return figure(value, decimals_for([value]))
 
 
 def duration(seconds: float) -> TableCell:

@@ -2,13 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 
+from covshift.benchmark.report import svg
+from covshift.benchmark.report.figures import picture
+from covshift.benchmark.report.packing import unpacked
 from covshift.benchmark.report.plots import Chart
 from covshift.common.files import write_file
 
-PICTURE_FORMATS = ("png", "pdf")
+PICTURE_FORMATS = ("svg", "png", "pdf")
 
 
 @dataclass
@@ -21,18 +23,25 @@ class Writer:
 
     def text(self, path: Path, content: str) -> None:
         self._kept.add(path)
-        # Git may have changed the line ends, which makes no file stale.
-        if _read(path).replace(b"\r\n", b"\n") != content.encode():
+        if not _holds(path, content):
             self._write(path, content.encode())
 
+    def vector(self, folder: Path, chart: Chart) -> None:
+        """Write `chart` as SVG."""
+        self.text(folder / f"{chart.name}.svg", _as_svg(chart))
+
     def picture(self, folder: Path, chart: Chart) -> bytes:
-        """Draw `chart` unless it is drawn already, and return the PNG."""
-        paths = _paths(folder, chart)
+        """Write `chart` in each of `PICTURE_FORMATS`, and return the PNG."""
+        self.vector(folder, chart)
+        # Their bytes vary with fonts and library versions, so a stamp inside is compared instead.
+        stamp = "covshift-" + hashlib.sha256(_as_svg(chart).encode()).hexdigest()[:16]
+        paths = {format: folder / f"{chart.name}.{format}" for format in ("png", "pdf")}
         self._kept.update(paths.values())
-        if not is_drawn(folder, chart):
-            pictures = dict.fromkeys(paths, b"") if self.check else draw(chart)
-            for format, path in paths.items():
-                self._write(path, pictures[format])
+        if not all(stamp.encode() in _read(path) for path in paths.values()):
+            from covshift.benchmark.report.printing import printed
+
+            for format, content in printed(picture(chart), stamp).items():
+                self._write(paths[format], content)
         return _read(paths["png"])
 
     def remove_others(self, folder: Path, pattern: str) -> None:
@@ -49,28 +58,17 @@ class Writer:
 
 
 def is_drawn(folder: Path, chart: Chart) -> bool:
-    """A picture's bytes vary with fonts and library versions, so its stamp is compared instead."""
-    mark = stamp(chart).encode()
-    return all(mark in _read(path) for path in _paths(folder, chart).values())
+    return _holds(folder / f"{chart.name}.svg", _as_svg(chart))
 
 
-def draw(chart: Chart) -> dict[str, bytes]:
-    """The chart in each of `PICTURE_FORMATS`. Importing matplotlib for it takes a second."""
-    from covshift.benchmark.report import drawing
-
-    return drawing.draw(chart, stamp(chart))
+def _as_svg(chart: Chart) -> str:
+    return svg.standalone(picture(chart), chart.title)
 
 
-def stamp(chart: Chart) -> str:
-    """A digest of a chart's numbers and of the code that draws them."""
-    code = [
-        (files(__package__) / f"{name}.py").read_text("utf-8") for name in ("drawing", "palette")
-    ]
-    return "covshift-" + hashlib.sha256(ascii([chart, code]).encode()).hexdigest()[:16]
-
-
-def _paths(folder: Path, chart: Chart) -> dict[str, Path]:
-    return {format: folder / f"{chart.name}.{format}" for format in PICTURE_FORMATS}
+def _holds(path: Path, content: str) -> bool:
+    """Neither Git's change of line ends nor another zlib's packing makes a file stale."""
+    found, wanted = _read(path).replace(b"\r\n", b"\n"), content.encode()
+    return found == wanted or unpacked(found) == unpacked(wanted)
 
 
 def _read(path: Path) -> bytes:

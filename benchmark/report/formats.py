@@ -16,14 +16,23 @@ TEXT_WIDTH = 100
 _FORMULA = re.compile(r"(?!-[\d.,]+\Z)\s*[=+@-]")  # a negative number is none
 
 
-def format_sections(sections: Iterable[Section], format: str) -> str:
-    """`sections` in the format "text", "markdown" or "latex"."""
+def format_sections(sections: Iterable[Section], format: str, figures: str | None = None) -> str:
+    """`sections` in the format "text", "markdown" or "latex".
+
+    Charts are left out, unless this is Markdown and `figures` names the folder of their files.
+    """
     heading, paragraph, table = _STYLES[format]
     parts = []
     for section in sections:
         if section.title:
             parts.append(heading(section.title))
-        parts += [paragraph(b) if isinstance(b, str) else table(b) for b in section.blocks]
+        for block in section.blocks:
+            if isinstance(block, str):
+                parts.append(paragraph(block))
+            elif isinstance(block, ReportTable):
+                parts.append(table(block))
+            elif figures is not None:
+                parts.append(f"![{escape_markdown(block.title)}]({figures}/{block.name}.svg)")
     return "\n\n".join(parts) + "\n"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from covshift.benchmark.report.document import Panel, ReportTable, TableCell
 from covshift.common.messages import one_line
 
-LINES_PER_PAGE = 48
+LINES_PER_PAGE = 90  # in the smallest type
 
 _SPELLED = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -19,13 +19,16 @@ _SPELLED = {
     '"': "''",
     "±": r"$\pm$",
 }
+_TRANSLATION = str.maketrans(_SPELLED)
+_FIGURE = re.compile("[0-9,.]*")
 _BEYOND_PDFLATEX = re.compile("[^ -~À-ÏÑ-Ýß-ïñ-ýÿĆćČčĎďĚěĞğİıŁłŃńŇňŐőŒœŘřŚśŞşŠšŤťŮůŰűŹźŻżŽž]")
 
 
 def escape(text: str) -> str:
     """`text` as LaTeX. pdfLaTeX shows a character that it lacks as a code point, and goes on."""
-    spelled = one_line(text).translate(str.maketrans(_SPELLED))
-    spelled = re.sub("-(?=-)", "-{}", spelled)
+    if _FIGURE.fullmatch(text):  # nearly every cell
+        return text
+    spelled = re.sub("-(?=-)", "-{}", one_line(text).translate(_TRANSLATION))
     return _BEYOND_PDFLATEX.sub(
         lambda found: rf"\ifdefined\Umathchar {found[0]}\else{{[U+{ord(found[0]):04X}]}}\fi{{}}",
         spelled,
@@ -33,39 +36,51 @@ def escape(text: str) -> str:
 
 
 def table(source: ReportTable) -> str:
-    """One float, or several where the panels would overflow a page."""
-    first, *rest = _pages(source.panels)
+    """One float with a label, or several where even small type would overflow a page."""
+    source = source.on_paper or source
     # LaTeX numbers its tables itself.
     title = re.sub(r"^(?:Table|Figure) \d+: (.)", lambda found: found[1].upper(), source.title)
-    caption = " ".join([f"{title}." if title else "", source.caption, *source.notes]).strip()
-    floats = [_float(first, caption), *(_float(p, f"{title}, continued.") for p in rest)]
+    label, remarks = slug(title) or "table", " ".join([source.caption, *source.notes]).strip()
+    first, *rest = _pages(source.panels)
+    floats = [_float(first, title, label, remarks)]
+    floats += [_float(p, f"{title}, continued", f"{label}-{i}") for i, p in enumerate(rest, 2)]
     return "\n\n".join(floats)
+
+
+def slug(title: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", title.lower().replace("'", "")))
 
 
 def _pages(panels: Sequence[Panel]) -> Iterator[list[Panel]]:
     page: list[Panel] = []
     for panel in panels:
-        if page and sum(len(p.rows) + 4 for p in [*page, panel]) > LINES_PER_PAGE:
+        if page and _height([*page, panel]) > LINES_PER_PAGE:
             yield page
             page = []
         page.append(panel)
     yield page
 
 
-def _float(panels: Sequence[Panel], caption: str) -> str:
-    wide = max(len(panel.columns) for panel in panels) > 5
-    return "\n".join(
-        [
-            r"\begin{table*}[tp]",
-            r"\centering",
-            rf"\caption{{{escape(caption)}}}",
-            r"\smallskip",
-            r"\scriptsize\setlength{\tabcolsep}{3pt}" if wide else r"\footnotesize",
-            # The box keeps a panel centred even where it is wider than the text.
-            "\n\\par\\medskip\n".join(rf"\makebox[\linewidth]{{{_tabular(p)}}}" for p in panels),
-            r"\end{table*}",
-        ]
-    )
+def _height(panels: Sequence[Panel]) -> int:
+    return sum(len(panel.rows) + len(panel.bands) + 3 for panel in panels)
+
+
+def _float(panels: Sequence[Panel], title: str, label: str, remarks: str = "") -> str:
+    height, wide = _height(panels), max(len(panel.columns) for panel in panels) > 5
+    size = r"\tiny" if height > 70 else r"\scriptsize" if wide or height > 45 else r"\footnotesize"
+    lines = [
+        r"\begin{table*}[tp]",
+        r"\centering",
+        rf"\caption{{{escape(title)}.}}\label{{tab:{label}}}",
+        rf"\smallskip{size}",
+        r"\setlength{\tabcolsep}{3pt}" if wide else "",
+        r"\renewcommand{\arraystretch}{0.85}" if height > 45 else "",
+        # The box keeps a panel centred even where it is wider than the text.
+        "\n\\par\\medskip\n".join(rf"\makebox[\linewidth]{{{_tabular(p)}}}" for p in panels),
+        rf"\par\smallskip\parbox{{\linewidth}}{{{escape(remarks)}}}" if remarks else "",
+        r"\end{table*}",
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _tabular(panel: Panel) -> str:
@@ -92,6 +107,7 @@ def _line(cells: Sequence[str]) -> str:
 
 
 def _cell(cell: TableCell) -> str:
-    text = rf"\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
+    text = escape(cell.printed or cell.text)
+    text = rf"\textbf{{{text}}}" if cell.best else text
     error = rf"{{\tiny$\pm${cell.error}}}" if cell.error else ""
     return text + error + (rf"\textsuperscript{{{escape(cell.marks)}}}" if cell.marks else "")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.records.manifest import Manifest, TaskInfo
-from covshift.benchmark.report.document import Panel, TableCell, TableColumn, decimals_for
+from covshift.benchmark.report.document import Panel, TableCell, TableColumn, decimals_for, duration
+from covshift.benchmark.report.plots import file_label
 from covshift.benchmark.report.published import TABLE1_PANELS
 
 ROLES = ("method", "control", "oracle")
@@ -22,6 +23,22 @@ def by_model(summaries: Iterable[Summary], keep: Keep | None = None) -> dict[str
 
 def by_task(summaries: Iterable[Summary]) -> dict[str, list[Summary]]:
     return grouped(summaries, lambda summary: summary.task)
+
+
+def method_cell(summary: Summary) -> TableCell:
+    return TableCell(summary.method, printed=summary.label)
+
+
+def time_per_fit(summaries: Sequence[Summary]) -> TableCell:
+    fits = sum(one.fits[name] for one in summaries for name in ("done", "diverged", "failed"))
+    return (
+        duration(math.fsum(one.seconds for one in summaries) / fits) if fits else TableCell("n/a")
+    )
+
+
+def task_anchor(manifest: Manifest, task: str) -> str:
+    """Leads to the task's score in each environment."""
+    return f"{file_label(manifest.suite)}.{file_label(task)}"
 
 
 def bands(
@@ -52,16 +69,17 @@ def panels(
         def row(any_summary: Summary) -> list[TableCell]:
             own = (found.get((task, any_summary.method)) for task in chunk)
             figures = (cell for summary in own for cell in (cells(summary) if summary else blank))
-            return [TableCell(any_summary.method), *figures]
+            return [method_cell(any_summary), *figures]
 
-        columns = [TableColumn("Method", figures=False)]
+        columns, links = [TableColumn("Method", figures=False)], {}
         for task in chunk:
             heading = (f"{task} ({measure(manifest.tasks[task])})" if mixed else task) + suffix
+            links[heading] = task_anchor(manifest, task)
             columns += [
                 TableColumn(name, heading) if name else TableColumn(heading) for name in names
             ]
         methods = {summary.method: summary for summary in summaries if summary.task in chunk}
-        return Panel(columns, bands(methods.values(), row))
+        return Panel(columns, bands(methods.values(), row), links)
 
     return [panel(chunk) for chunk in _chunks(tasks, max(1, figures_per_panel // len(names)))]
 

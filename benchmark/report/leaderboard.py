@@ -1,25 +1,28 @@
-"""Render results/: each suite's tables and figures, LEADERBOARD.md, index.html, and the blocks of
-the pages that quote them."""
+"""Render results/, and the blocks of the pages that quote it.
 
-from collections.abc import Mapping, Sequence
+    LEADERBOARD.md, figures/          the rankings under the validation rule
+    index.html                        the same under every rule, and each suite's scores
+    SUITE/README.md, SUITE/figures/   a suite's scores under its own rules
+
+`covshift report results/SUITE` gives any other table or format.
+"""
+
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from covshift.benchmark.analysis.run import Run
-from covshift.benchmark.analysis.selection import RULES
-from covshift.benchmark.analysis.standings import tracks
-from covshift.benchmark.report import ranking
 from covshift.benchmark.report.blocks import Blocks
-from covshift.benchmark.report.document import Section
+from covshift.benchmark.report.board import Board
+from covshift.benchmark.report.costs import time_table
+from covshift.benchmark.report.document import Block, Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import escape_markdown, format_sections
-from covshift.benchmark.report.output import Report
 from covshift.benchmark.report.page import PagePart, View, page
 from covshift.benchmark.report.plots import Chart
-from covshift.benchmark.report.scores import score_tables
+from covshift.benchmark.report.run_report import Report
 
 TITLE = "covshift leaderboard"
-
-Pictures = Mapping[str, Sequence[tuple[Chart, bytes]]]
+RULE = "validation"
 
 
 def render_leaderboard(
@@ -31,69 +34,68 @@ def render_leaderboard(
     """
     if not runs:
         raise ValueError(f"{folder} holds no records to rank")
-    writer = Writer(check)
-    reports = {run.manifest.suite: Report(run) for run in runs}
-    standings = {
-        rule: tracks(report.under(rule) for report in offering)
-        for rule in RULES
-        if (offering := [report for report in reports.values() if rule in report.rules])
-    }
-    pictures = {
-        suite: report.write(folder / suite, writer, report.run.manifest.figures)
-        for suite, report in reports.items()
-    }
-    writer.text(folder / "LEADERBOARD.md", _markdown(reports, standings, pictures))
-    writer.text(folder / "index.html", _page(reports, standings, pictures))
-    blocks = Blocks(reports, standings)
+    board, writer = Board(runs), Writer(check)
+    views = {rule: board.views(rule) for rule in board.rules}
+    time = Section("Training time", [time_table(runs)])
+
+    sections = [Section(title, view.blocks) for title, view in views[RULE].items()]
+    markdown = _with_figures(writer, folder, [*sections, time])
+    writer.text(folder / "LEADERBOARD.md", f"# {TITLE}\n\n{markdown}\n{_further(board)}")
+    for suite, report in board.reports.items():
+        _write_suite(writer, folder / suite, report)
+
+    parts = [
+        PagePart(title, {rule: own[title] for rule, own in views.items() if title in own})
+        for title in views[RULE]
+    ]
+    parts += [
+        report.part(report.run.manifest.title, report.run.manifest.figures, brief=True)
+        for report in board.reports.values()
+        if report not in (board.real, board.unlabelled) or not report.ranking(RULE)
+    ]
+    parts.append(PagePart(time.title, always=View(time.blocks)))
+    writer.text(folder / "index.html", page(TITLE, parts, RULE, pack=True))
+
+    blocks = Blocks(board)
     for path in documents:
         writer.text(path, blocks.refresh(path.read_text("utf-8"), path))
     return writer.changed
 
 
-def _markdown(
-    reports: Mapping[str, Report], standings: ranking.Standings, pictures: Pictures
-) -> str:
-    tables = [
-        *ranking.overall_tables(standings, "validation").values(),
-        *ranking.family_tables(standings, "validation"),
-        ranking.time_table([report.run for report in reports.values()]),
+def _write_suite(writer: Writer, folder: Path, report: Report) -> None:
+    manifest = report.run.manifest
+    blocks: list[Block] = [
+        *report.conclusions(report.own_rules),
+        *report.charts(manifest.figures, report.own_rules),
+        *report.main_tables,
     ]
-    parts = [
-        f"# {TITLE}\n",
-        "`make leaderboard` renders this file from the records beside it. [index.html](index.html) "
-        "has the same results with sortable tables, every rule and the chosen hyperparameters.\n",
-        format_sections([Section("Ranking", [ranking.METHOD, *tables])], "markdown"),
-    ]
-    for suite, report in reports.items():
-        manifest = report.run.manifest
-        shown = report.overview(report.own_rules) or score_tables(
-            report.under(report.own_rules[-1])
-        )
-        names = (*report.rules, "side-by-side", "details")
-        links = ", ".join(f"[{name}]({suite}/tables/{name}.md)" for name in names)
-        parts += [
-            format_sections([Section(manifest.title, shown)], "markdown"),
-            f"More tables, each also as LaTeX: {links}.\n",
-            *(
-                f"![{escape_markdown(chart.title)}]({suite}/figures/{chart.name}.png)\n"
-                for chart, _ in pictures[suite]
-            ),
-        ]
-    return "\n".join(parts)
+    markdown = _with_figures(writer, folder, [Section("", blocks)])
+    writer.text(
+        folder / "README.md",
+        f"# {escape_markdown(manifest.title)}\n\n{markdown}\n"
+        f"`covshift report results/{manifest.suite}` gives any rule, also as LaTeX or CSV.\n",
+    )
+    writer.remove_others(folder / "tables", "*")  # which earlier versions published
 
 
-def _page(reports: Mapping[str, Report], standings: ranking.Standings, pictures: Pictures) -> str:
-    views = {
-        rule: View(
-            [ranking.METHOD, *ranking.overall_tables(standings, rule).values()],
-            [Section("By family", ranking.family_tables(standings, rule))],
-        )
-        for rule in standings
-    }
-    time = Section("Training time", [ranking.time_table([r.run for r in reports.values()])])
-    suites = [
-        r.part(r.run.manifest.title, pictures[suite], brief=True) for suite, r in reports.items()
-    ]
-    return page(
-        TITLE, [PagePart("Ranking", views, always=View(folded=[time])), *suites], "validation"
+def _with_figures(writer: Writer, folder: Path, sections: Iterable[Section]) -> str:
+    """Write the charts of `sections`, and return the Markdown that shows them."""
+    sections = list(sections)
+    for block in (block for section in sections for block in section.blocks):
+        if isinstance(block, Chart):
+            writer.vector(folder / "figures", block)
+    writer.remove_others(folder / "figures", "*")
+    return format_sections(sections, "markdown", "figures")
+
+
+def _further(board: Board) -> str:
+    links = (
+        f"- [{escape_markdown(report.run.manifest.title)}]({suite}/README.md)\n"
+        for suite, report in board.reports.items()
+    )
+    return (
+        f"## Each suite's scores\n\n{''.join(links)}\n"
+        f"`make leaderboard` renders this file from the records beside it, under the {RULE} rule. "
+        "[index.html](index.html) has every selection rule, sortable tables, and the score in each "
+        "test environment.\n"
     )

@@ -6,9 +6,15 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from covshift.benchmark.analysis.ratios import Ratio, method_ratios, real_tables, rule_ratios
+from covshift.benchmark.analysis.ratios import (
+    Ratio,
+    method_ratios,
+    on_real_tables,
+    searched,
+)
 from covshift.benchmark.analysis.references import Reference
 from covshift.benchmark.analysis.results import Results
+from covshift.benchmark.analysis.selection import OPTIONAL_RULES
 from covshift.benchmark.analysis.statistics import ALPHA, UNTESTED
 from covshift.benchmark.analysis.summaries import Summary, grouped
 from covshift.benchmark.report import captions
@@ -20,11 +26,11 @@ from covshift.benchmark.report.document import (
     TableColumn,
     figure,
 )
-from covshift.benchmark.report.layout import ROLES, by_model, listed
+from covshift.benchmark.report.layout import ROLES, by_model, listed, method_cell
 from covshift.common.messages import counted
 
 _HEADINGS = ("Ratio", "95% interval", "Tables", "Wins", "Losses", "p")
-_STATISTICS = (
+HOW_TO_READ = (
     "It is a geometric mean over tables, with a bootstrap interval over tables; below 1 is better. "
     f"Wins and losses count tables. p: Wilcoxon over tables, Holm-corrected, level {ALPHA}."
 )
@@ -34,7 +40,7 @@ def ratio_tables(
     results: Results, reference: Reference, beside: Sequence[Results] = ()
 ) -> list[ReportTable]:
     """A table for each model, with a further column of ratios for each rule in `beside`."""
-    manifest, summaries = results.run.manifest, _on_real_tables(results)
+    manifest, summaries = results.run.manifest, on_real_tables(results)
     n_tables = len({manifest.tasks[summary.task].family for summary in summaries})
     tables = []
     for model, own in by_model(summaries).items():
@@ -46,7 +52,7 @@ def ratio_tables(
         if ratios:
             tables.append(
                 ReportTable(
-                    captions.title(f"{manifest.title}, against {reference.name}", model, results),
+                    captions.title(f"{manifest.title}, against {reference.label}", model, results),
                     [_methods_panel(own, ratios, others)],
                     _caption(results, reference, own, n_tables),
                     list(_notes(own, ratios, reference)),
@@ -58,32 +64,37 @@ def ratio_tables(
 def model_tables(results: Results, reference: Reference) -> list[ReportTable]:
     """Where each model has its own reference, those references against the first of them."""
     summaries = [
-        summary for summary in _on_real_tables(results) if summary.method == reference.method
+        summary for summary in on_real_tables(results) if summary.method == reference.method
     ]
     if reference.method is None or reference.model is not None or not summaries:
         return []
     first = Reference.to(reference.method, summaries[0].model)
     ratios = method_ratios(results, first, summaries)
-    rows = [[TableCell(model), *_cells(ratio)] for (_, model), ratio in ratios.items()]
+    rows = [[TableCell(model), *ratio_cells(ratio)] for (_, model), ratio in ratios.items()]
     table = ReportTable(
-        f"{reference.name} on each model, against {first.model} ({results.rule} rule)",
-        [Panel(_columns("Model"), [rows])],
-        f"Ratio: the worst test environment's loss over that of {first.name}. {_STATISTICS}",
+        f"{reference.label} on each model, against {first.model} ({results.rule} rule)",
+        [Panel(ratio_columns("Model"), [rows])],
+        f"Ratio: the worst test environment's loss over that of {first.label}. {HOW_TO_READ}",
     )
     return [table] if rows else []
 
 
-def rule_tables(usual: Results, others: Sequence[Results]) -> list[ReportTable]:
-    """Whether each selection rule chooses better than that of `usual`."""
-    ratios = rule_ratios(usual, others)
-    rows = [[TableCell(rule), *_cells(ratio)] for rule, ratio in ratios.items()]
+def rule_tables(ratios: Mapping[str, Ratio], others: Sequence[Results]) -> list[ReportTable]:
+    """Whether the rule of each of `others` chooses better than validation, by `rule_ratios`."""
+    rows = [[TableCell(rule), *ratio_cells(ratio)] for rule, ratio in ratios.items()]
+    methods = {results.rule: [one.label for one in searched(results)] for results in others}
     table = ReportTable(
-        f"Does a selection rule choose better than {usual.rule}?",
-        [Panel(_columns("Rule"), [rows])],
+        f"Does a rule choose better than validation? ({others[0].run.manifest.suite} suite)",
+        [Panel(ratio_columns("Rule"), [rows])],
         "Ratio: the worst test environment's loss of the trials that the rule chooses, over that "
-        f"of those that {usual.rule} chooses. A table counts once, with all its methods and models "
-        f"that have several trials and the rule's score. {_STATISTICS} The oracle rule sees test "
+        "of those that validation chooses. A table counts once, with all its methods and models "
+        f"that have several trials and the rule's score. {HOW_TO_READ} The oracle rule sees test "
         "rows, so it only shows how much there is to gain.",
+        [
+            f"The {rule} rule is judged on {listed(methods[rule], limit=12)}."
+            for rule in OPTIONAL_RULES
+            if rule in ratios
+        ],
     )
     return [table] if rows else []
 
@@ -98,22 +109,17 @@ def ratio_frame(results: Results, reference: Reference) -> pd.DataFrame:
             "reference": reference.name,
             **{"ratio" if name == "mean" else name: value for name, value in asdict(ratio).items()},
         }
-        for summaries in by_model(_on_real_tables(results)).values()
+        for summaries in by_model(on_real_tables(results)).values()
         for (method, model), ratio in method_ratios(results, reference, summaries).items()
     )
 
 
-def _on_real_tables(results: Results) -> list[Summary]:
-    tables = set(real_tables(results.run.manifest))
-    return [summary for summary in results.summaries if summary.task in tables]
-
-
-def _columns(first: str) -> list[TableColumn]:
+def ratio_columns(first: str) -> list[TableColumn]:
     headings = [TableColumn(heading) for heading in _HEADINGS]
     return [TableColumn(first, figures=False), *headings, TableColumn("Verdict", figures=False)]
 
 
-def _cells(ratio: Ratio, *, best: bool = False) -> list[TableCell]:
+def ratio_cells(ratio: Ratio, *, best: bool = False) -> list[TableCell]:
     interval = f"{figure(ratio.low, 3)} to {figure(ratio.high, 3)}"
     p = math.nan if ratio.verdict == UNTESTED else ratio.p
     return [
@@ -131,7 +137,8 @@ def _methods_panel(
     others: Mapping[str, Mapping[tuple[str, str], Ratio]],
 ) -> Panel:
     """Within each role, the methods that have every table come first, the best at the top."""
-    roles = {(summary.method, summary.model): summary.role for summary in summaries}
+    one_of = {(summary.method, summary.model): summary for summary in summaries}
+    roles = {pair: summary.role for pair, summary in one_of.items()}
     most = max(ratio.tables for ratio in ratios.values())
     order = sorted(ratios, key=lambda pair: (ratios[pair].tables < most, ratios[pair].mean))
     ranked = [pair for pair in order if roles[pair] != "oracle" and ratios[pair].tables == most]
@@ -140,8 +147,8 @@ def _methods_panel(
     def row(pair: tuple[str, str]) -> list[TableCell]:
         beside = (own[pair].mean if pair in own else math.nan for own in others.values())
         return [
-            TableCell(pair[0]),
-            *_cells(ratios[pair], best=pair == best),
+            method_cell(one_of[pair]),
+            *ratio_cells(ratios[pair], best=pair == best),
             TableCell.number(ratios[pair].largest, 2),
             *(TableCell.number(mean, 3, "n/a") for mean in beside),
         ]
@@ -149,7 +156,7 @@ def _methods_panel(
     by_role = grouped(order, roles.__getitem__)
     return Panel(
         [
-            *_columns("Method"),
+            *ratio_columns("Method"),
             TableColumn("Largest"),
             *(TableColumn(rule, "Ratio by") for rule in others),
         ],
@@ -164,8 +171,8 @@ def _caption(
     return " ".join(
         [
             f"Ratio: the loss (RMSE or log loss) in the worst test environment, over that of "
-            f"{reference.name}{same}; {counted(tables, 'table')}, {captions.budget(summaries)}.",
-            _STATISTICS,
+            f"{reference.label}{same}; {counted(tables, 'table')}, {captions.budget(summaries)}.",
+            HOW_TO_READ,
             f"Largest: the ratio on the least favourable table. {BOLD} the best of those with "
             "every table, if it is below 1. Ratios over different tables do not compare.",
             *captions.fallbacks(results, summaries),
@@ -179,7 +186,7 @@ def _notes(
 ) -> list[str]:
     """What is absent, in brief. The tables of each task have the details."""
     absent = [
-        summary.method
+        summary.label
         for summary in summaries
         if (summary.method, summary.model) not in ratios and summary.method != reference.method
     ]
@@ -189,7 +196,7 @@ def _notes(
     notes = [*captions.lost_fits(summaries, "failed"), *captions.warnings(summaries)]
     if incomplete:
         notes.append(
-            f"Left out where incomplete: {listed(summary.method for summary in incomplete)} on "
+            f"Left out where incomplete: {listed(summary.label for summary in incomplete)} on "
             f"{listed(summary.task for summary in incomplete)}."
         )
     if absent:

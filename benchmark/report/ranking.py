@@ -1,14 +1,11 @@
-"""The leaderboard's tables."""
+"""The tables of one ranking over the real tables."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
-import pandas as pd
-
-from covshift.benchmark.analysis.references import BEST_CONTROL, ERM, Reference
-from covshift.benchmark.analysis.run import Run
-from covshift.benchmark.analysis.standings import Track
-from covshift.benchmark.analysis.statistics import UNTESTED, VERDICTS, settle
+from covshift.benchmark.analysis.ranking import Pairing, Ranking
+from covshift.benchmark.analysis.summaries import grouped
+from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.document import (
     BOLD,
@@ -16,170 +13,127 @@ from covshift.benchmark.report.document import (
     ReportTable,
     TableCell,
     TableColumn,
-    duration,
+    decimals_for,
 )
+from covshift.benchmark.report.layout import listed, task_anchor, time_per_fit
+from covshift.benchmark.report.overview import HOW_TO_READ, ratio_cells, ratio_columns
 from covshift.common.messages import counted
 
-Standings = Mapping[str, Mapping[str, Track]]
-"""For each selection rule, the tracks by name."""
-
-METHOD = (
-    "Methods and controls are ranked on each task by their score in the worst test environment, "
-    "within a model class. Ranks are averaged within each family of tasks, then over families, so "
-    "that many settings of one simulator do not outvote the real data. Likewise, in wins / ties / "
-    "losses (W/T/L) each family has one vote, split among its tasks; a task with too few seeds "
-    "for the test casts none. The test is "
-    f"{captions.TEST}, within a task, model and reference; {captions.SHARED_ROWS}. The best "
-    "control is chosen on each task."
-)
-_PARTIAL = (
-    " The last group lacks some tasks and is not ranked: brackets give the rank that each would "
-    "take among the others, on the tasks that it has."
-)
+_BRIEF = ("Method", "Place", "Ratio", "95% interval", "Wins", "Losses", "Verdict", "Time")
 
 
-def overall_tables(
-    standings: Standings, rule: str, *, brief: bool = False
-) -> dict[str, ReportTable]:
-    """Each track's ranking under `rule`, with the other rules beside it unless `brief`."""
-    rules = [rule] if brief else list(dict.fromkeys([rule, *standings]))
-    return {
-        name: _overall(name, {r: standings[r][name] for r in rules if name in standings[r]})
-        for name in standings[rule]
-    }
+def ranking_table(ranking: Ranking, only: Sequence[Pairing] | None = None) -> ReportTable:
+    """Every pairing, or `only` some with fewer columns. Places and tests refer to them all."""
+    field, ranks = ranking.field, ranking.mean_ranks(ranking.field)
+    name, *statistics = ratio_columns("Method")
+    columns = [name, TableColumn("Place"), *statistics]
+    columns += [TableColumn(heading) for heading in ("Mean rank", "Trials", "Time")]
+    kept = [i for i, column in enumerate(columns) if only is None or column.name in _BRIEF]
 
+    def row(pairing: Pairing) -> list[TableCell]:
+        own = list(ranking.scored(pairing).values())
+        figures = dict.fromkeys((column.name for column in statistics), TableCell(""))
+        if ratio := ranking.ratios.get(pairing):
+            figures = dict(zip(figures, ratio_cells(ratio, best=pairing == field[0]), strict=True))
+        elif pairing == ranking.reference:
+            one = TableCell.number(1, 3)._replace(best=pairing == field[0])
+            figures |= {"Ratio": one, "Verdict": TableCell("reference")}
+        tables = {ranking.results.run.manifest.tasks[one.task].family for one in own}
+        figures["Tables"] = TableCell.number(len(tables), 0)
+        cells = [
+            TableCell(pairing.name + (" (control)" if pairing.role == "control" else "")),
+            TableCell.number(field.index(pairing) + 1 if pairing in ranks else math.nan, 0),
+            *figures.values(),
+            TableCell.number(ranks.get(pairing, math.nan), 1),
+            TableCell.number(max((one.trials for one in own), default=math.nan), 0),
+            time_per_fit(own),
+        ]
+        return [cells[i] for i in kept]
 
-def family_tables(standings: Standings, rule: str) -> list[ReportTable]:
-    """For each track, the mean rank and the tally of tasks against erm in each family."""
-    return [_families(name, track, rule) for name, track in standings[rule].items()]
-
-
-def time_table(runs: Sequence[Run]) -> ReportTable:
-    """What each suite cost to train."""
-    trained = [run.frame[~run.frame["outcome"].isin(["skipped", "missing"])] for run in runs]
-    fits = pd.concat([own[["key", "seconds"]] for own in trained], keys=range(len(runs)))
-    seconds = fits.drop_duplicates("key")["seconds"]
-    total = float(settle(seconds.sum()))
-
-    def row(name: str, own: pd.Series) -> list[TableCell]:
-        time = float(settle(own.sum()))
-        return [TableCell(name), TableCell.number(len(own), 0), duration(time), _share(time, total)]
-
-    suite = seconds.index.get_level_values(0)
-    return ReportTable.of(
-        "Training time by suite",
-        ["Suite", "Fits", "Time", "Share"],
-        [
-            *(row(r.manifest.suite, seconds[suite == i]) for i, r in enumerate(runs)),
-            row("all", seconds),
-        ],
-        "Processor time on one core. A fit that suites share counts for the first of them.",
+    unranked = [pairing for pairing in ranking.summaries if pairing not in ranks]
+    partial = [pairing for pairing in unranked if pairing.role != "oracle"]
+    bands = field, partial, [pairing for pairing in unranked if pairing.role == "oracle"]
+    rows = [[row(p) for p in band if only is None or p in only] for band in bands]
+    return ReportTable(
+        f"{ranking.n_tables} real tables, against {ranking.reference.name} "
+        f"({ranking.results.rule} rule)",
+        [Panel([columns[i] for i in kept], [band for band in rows if band])],
+        f"Ratio: the loss (RMSE or log loss) in the worst test environment, over that of "
+        f"{ranking.reference.name}. {HOW_TO_READ} Place: among {len(field)} pairings of a method "
+        "and a model. Time: of one fit on one core, averaged over tables.",
+        [budget(ranking)] if only is not None else _notes(ranking, partial),
     )
 
 
-def _overall(name: str, by_rule: Mapping[str, Track]) -> ReportTable:
-    """The first rule orders the table."""
-    rule, track = next(iter(by_rule.items()))
-    ranks = [_rank_cells(own) for own in by_rule.values()]
-    verdicts = [track.verdicts(reference) for reference in (ERM, BEST_CONTROL)]
+def budget(ranking: Ranking) -> str:
+    """The seeds and trials that the records hold, which need not be the same for all."""
+    scored = {pairing: list(ranking.scored(pairing).values()) for pairing in ranking.field}
+    by_trials = grouped(scored, lambda pairing: max(one.trials for one in scored[pairing]))
+    seeds = sorted({one.planned_seeds for own in scored.values() for one in own})
+    text = f"Scores are averaged over {' or '.join(counted(n, 'seed') for n in seeds)}."
+    if set(by_trials) == {1}:
+        return f"{text} Every method ran at its default setting alone."
+    shares = [
+        f"{counted(len(by_trials[n]), 'pairing')} had "
+        + (f"{n} trials" if n > 1 else "the default setting alone")
+        for n in sorted(by_trials, reverse=True)
+    ]
+    return f"{text} On each table and seed, {listed(shares)}."
 
-    def row(method: str) -> list[TableCell]:
-        summaries = track.methods[method]
-        ranked = sum(summary.ranked for summary in summaries)
+
+def per_table(ranking: Ranking, pairings: Sequence[Pairing], reference: Pairing) -> ReportTable:
+    """A row for each table and a column for each pairing, summed up against `reference`."""
+    manifest = ranking.results.run.manifest
+    scored = [ranking.scored(pairing) for pairing in pairings]
+
+    def row(task: str) -> list[TableCell]:
+        losses = [own[task].error if task in own else math.nan for own in scored]
+        ranked = [x for x, p in zip(losses, pairings, strict=True) if p.role != "oracle" and x == x]
+        decimals, best = decimals_for(losses), min(ranked, default=None)
         return [
-            TableCell(f"{method} (control)" if summaries[0].role == "control" else method),
-            *(cells[method] for cells in ranks),
-            *(_tally(track.votes(method, found), map(found.get, summaries)) for found in verdicts),
-            _share(
-                sum(summary.collapsed for summary in summaries),
-                sum(summary.seeds for summary in summaries),
+            TableCell(task, link=task_anchor(manifest, task)),
+            TableCell(METRICS[manifest.tasks[task].metric].label),
+            *(TableCell.number(x, decimals, "n/a")._replace(best=x == best) for x in losses),
+        ]
+
+    ratios = ranking.against(reference)
+    footer = [
+        [
+            TableCell(heading),
+            TableCell(""),
+            *(
+                TableCell.number(getattr(ratios[p], name) if p in ratios else math.nan, decimals)
+                for p in pairings
             ),
-            duration(math.fsum(summary.seconds for summary in summaries)),
-            TableCell(f"{ranked} of {track.n_tasks}", ranked),
         ]
-
-    columns = [
-        TableColumn("Method", figures=False),
-        *(TableColumn(own, "Mean rank") for own in by_rule),
-        *(TableColumn(reference, "W/T/L against") for reference in ("erm", "best control")),
-        *(TableColumn(heading) for heading in ("Collapsed", "Time", "Tasks")),
+        for heading, name, decimals in (
+            ("Ratio", "mean", 3),
+            ("Wins", "wins", 0),
+            ("Losses", "losses", 0),
+        )
     ]
-    failed = sum(summary.fits["failed"] for summary in track.summaries)
+    columns = [TableColumn("Table", figures=False), TableColumn("Loss", figures=False)]
+    columns += [TableColumn(pairing.name) for pairing in pairings]
     return ReportTable(
-        f"Ranking by worst test environment ({name}, {rule} rule)",
-        [Panel(columns, [[row(method) for method in band] for band in track.order()])],
-        f"Families: {', '.join(track.families)}. {BOLD} the leader. =: loses to the leader on no "
-        "task. Collapsed: the share of selected fits that predict a near-constant. Time: processor "
-        f"time for all fits.{_partial(track)}",
-        [
-            *captions.own_models(track.summaries),
-            *captions.power(track.summaries),
-            *([f"{counted(failed, 'fit')} failed."] if failed else []),
-        ],
+        f"Loss in the worst test environment of each table ({ranking.results.rule} rule)",
+        [Panel(columns, [[row(task) for task in ranking.tasks], footer])],
+        f"Lower is better. {BOLD} the best in its row, oracles aside. The last rows are against "
+        f"{reference.name}; the ratio is a geometric mean. n/a: the method does not apply, and ERM "
+        "on the same model stands in below, or it is incomplete.",
     )
 
 
-def _rank_cells(track: Track) -> dict[str, TableCell]:
-    leader = track.order()[0][0]
-    verdicts = track.verdicts(Reference.to(leader))
-    cells = {}
-    for method, summaries in track.methods.items():
-        unbeaten = all(verdicts.get(summary) != "loss" for summary in summaries)
-        tested = any(summary.testable for summary in summaries)
-        cells[method] = _rank(track, method, None, unbeaten and tested)
-    return cells
-
-
-def _families(name: str, track: Track, rule: str) -> ReportTable:
-    verdicts = track.verdicts(ERM)
-
-    def cells(method: str, family: str) -> list[TableCell]:
-        summaries = track.of(method, family)
-        tied = all(summary.tied and summary.testable for summary in summaries)
-        tally = [
-            sum(verdicts.get(summary) == verdict for summary in summaries) for verdict in VERDICTS
-        ]
-        return [_rank(track, method, family, tied), _tally(tally, map(verdicts.get, summaries))]
-
-    columns = [TableColumn("Method", figures=False)]
-    for family, tasks in track.families.items():
-        heading = f"{family} ({counted(len(tasks), 'task')})"
-        columns += [TableColumn("Mean rank", heading), TableColumn("W/T/L", heading)]
-    bands = [
-        [
-            [TableCell(m), *(cell for family in track.families for cell in cells(m, family))]
-            for m in band
-        ]
-        for band in track.order()
+def _notes(ranking: Ranking, partial: Sequence[Pairing]) -> list[str]:
+    summaries = [summary for own in ranking.summaries.values() for summary in own]
+    notes = [
+        f"{budget(ranking)} A method with nothing to tune has one trial.",
+        "Tables: those that the method applies to. On the others, ERM on the same model stands in.",
+        "The leader and ERM's best model are picked by these test scores. Oracles see what no "
+        "method may, and are never ranked.",
+        *captions.fallbacks(ranking.results, summaries),
+        *captions.lost_fits(summaries, "failed"),
     ]
-    return ReportTable(
-        f"By family ({name}, {rule} rule)",
-        [Panel(columns, bands)],
-        f"W/T/L counts tasks against erm. {BOLD} the best mean rank. =: tied with the best on "
-        "every task of the family. n/a: skipped, incomplete or not run there." + _partial(track),
-    )
-
-
-def _rank(track: Track, method: str, family: str | None, tied: bool) -> TableCell:
-    rank = track.mean_rank(method, family)
-    if math.isnan(rank) or not track.field:
-        return TableCell("n/a")
-    if method not in track.field:
-        return TableCell(f"({rank:.1f})", rank)
-    best = all(rank <= track.mean_rank(other, family) for other in track.field)
-    return TableCell(f"{rank:.1f}", rank, best=best, marks="=" if tied and not best else "")
-
-
-def _tally(counts: Sequence[float], verdicts: Iterable[str | None]) -> TableCell:
-    if not any(counts):
-        return TableCell(UNTESTED if UNTESTED in verdicts else "n/a")
-    wins, _, losses = counts
-    return TableCell(" / ".join(f"{round(count, 2):g}" for count in counts), wins - losses)
-
-
-def _partial(track: Track) -> str:
-    return _PARTIAL if len(track.field) < len(track.methods) else ""
-
-
-def _share(part: float, whole: float) -> TableCell:
-    return TableCell(f"{part / whole:.0%}", part / whole) if whole else TableCell("n/a")
+    if partial:
+        names = listed(pairing.name for pairing in partial)
+        notes.append(f"Not ranked, as they diverged, failed or are untrained on a table: {names}.")
+    return notes

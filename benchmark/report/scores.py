@@ -20,13 +20,14 @@ ROOM_FOR_ERRORS = 6
 def score_tables(results: Results, *, narrow: bool = True) -> list[ReportTable]:
     """Mean, Std and Worst per task: a table for each model class.
 
-    If `narrow`, a table too wide for all its standard errors keeps those of Worst.
+    If `narrow`, and always in LaTeX, a table too wide for all its errors keeps those of Worst.
     """
     manifest = results.run.manifest
 
-    def table(model: str, summaries: Sequence[Summary]) -> ReportTable:
+    def table(model: str, summaries: Sequence[Summary], narrow: bool) -> ReportTable:
         decimals = task_decimals(summaries)
-        roomy = not narrow or len(STATISTICS) * len(decimals) <= ROOM_FOR_ERRORS
+        fits = len(STATISTICS) * len(decimals) <= ROOM_FOR_ERRORS
+        roomy = fits or not narrow
 
         def cells(summary: Summary) -> list[TableCell]:
             score = partial(_cell, summary, decimals=decimals[summary.task])
@@ -41,9 +42,10 @@ def score_tables(results: Results, *, narrow: bool = True) -> list[ReportTable]:
             f"{captions.averaged(manifest, summaries, STATISTICS)} "
             f"{captions.selection(results, summaries)} {captions.legend(manifest, summaries)}",
             list(captions.notes(summaries)),
+            on_paper=None if fits or narrow else table(model, summaries, narrow=True),
         )
 
-    return [table(*group) for group in by_model(results.summaries).items()]
+    return [table(*group, narrow) for group in by_model(results.summaries).items()]
 
 
 def side_by_side(

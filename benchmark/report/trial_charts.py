@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from covshift.benchmark.analysis.labels import LABELS
 from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.selection import SCORE_COLUMNS
 from covshift.benchmark.analysis.statistics import settle
 from covshift.benchmark.analysis.trials import all_trials, relative, varied
 from covshift.benchmark.records.manifest import Manifest
+from covshift.benchmark.report.crowd import crowd_note, with_crowd
 from covshift.benchmark.report.layout import measure
 from covshift.benchmark.report.plots import Chart, Plot, Series, file_label
 
@@ -63,7 +65,9 @@ def selection_charts(run: Run) -> list[Chart]:
             ]
             title = f"{run.manifest.title}: {rule} score against worst test score ({model} model)"
             stem = f"selection-{_model_label(run.manifest, model)}"
-            found += _paged("selection", stem, rule, title, _SELECTION.format(rule=rule), plots)
+            plots = with_crowd(run.manifest, plots)
+            caption = " ".join([_SELECTION.format(rule=rule), *crowd_note(plots)])
+            found += _paged("selection", stem, rule, title, caption, plots)
     return found
 
 
@@ -93,14 +97,14 @@ def _sensitivity(manifest: Manifest, base: str, name: str, trials: pd.DataFrame)
     bins = points["x"] if few else points["x"].rank(pct=True).mul(BINS).apply(np.ceil)
     medians = points.groupby(bins.to_numpy()).median()
 
-    def series(text: str, style: str, frame: pd.DataFrame, score: str) -> Series:
-        return Series(text, style, settle(frame[score]).tolist(), settle(frame["x"]).tolist())
+    def series(text: str, frame: pd.DataFrame, score: str) -> Series:
+        return Series(text, "", settle(frame[score]).tolist(), settle(frame["x"]).tolist())
 
-    lines = [series("worst test", base, medians, "worst")]
+    lines = [series("median worst test score", medians, "worst")]
     if medians["validation"].notna().all():
-        lines.append(series("validation", "validation", medians, "validation"))
-    dots = series("trials", base, points, "worst")
-    return Plot(base, name, label, [dots], lines, categories)
+        lines.append(series("median validation score", medians, "validation"))
+    dots = series("trial", points, "worst")
+    return Plot(LABELS.get(base, base), name, label, [dots], lines, categories)
 
 
 def _positions(values: Sequence[object]) -> tuple[list[float], list[str]]:
@@ -114,15 +118,14 @@ def _positions(values: Sequence[object]) -> tuple[list[float], list[str]]:
 
 
 def _selection(manifest: Manifest, task: str, rule: str, trials: pd.DataFrame) -> Plot:
-    variants = trials.groupby("base")["method"].nunique()
     series = [
         Series(
+            LABELS.get(str(method), str(method)),
             str(method),
-            str(base if variants[base] == 1 else method),
             settle(own["worst"]).tolist(),
             settle(own[SCORE_COLUMNS[rule]]).tolist(),
         )
-        for (method, base), own in trials.groupby(["method", "base"], sort=False)
+        for method, own in trials.groupby("method", sort=False)
     ]
     name = measure(manifest.tasks[task])
     return Plot(task, f"{rule.capitalize()} {name}", f"Worst test {name}", series, [])
