@@ -16,15 +16,17 @@ Seeds = Annotated[int | None, Option(metavar="N", help="How many seeds.")]
 FirstSeed = Annotated[int | None, Option(metavar="K", help="The seed to count from.")]
 Trials = Annotated[int | None, Option(metavar="N", help="Hyperparameter trials for each seed.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder; by default in runs/.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use in all; by default, all.")]
+Jobs = Annotated[
+    int | None, Option(metavar="N", help="Workers; by default, one per core, or one for a GPU.")
+]
 Device = Annotated[str, Option(metavar="D", help="cpu, cuda or cuda:K.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler.")]
 TimeLimit = Annotated[
     float | None,
-    Option(metavar="SECONDS", help="Fail a batch of fits that takes longer than this."),
+    Option(metavar="SECONDS", help="For one batch of fits, or a cluster without workers."),
 ]
 DryRun = Annotated[
-    bool, Option("--dry-run", help="Only say how many fits are to train, and for how long.")
+    bool, Option("--dry-run", help="Only count the fits to train, and time a sample of them.")
 ]
 
 

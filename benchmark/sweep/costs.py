@@ -1,4 +1,7 @@
-"""Rough training times. They size units and feed estimates; no result depends on them."""
+"""Guessed training times. They size the units, and `forecast` corrects them by the clock.
+
+No clock is read here, so a command that is repeated in an empty folder packs the same units.
+"""
 
 from dataclasses import dataclass
 

@@ -3,13 +3,15 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from covshift.benchmark.sweep.units import Unit
+from covshift.benchmark.sweep.forecast import Forecast
+from covshift.common.messages import counted
 
 log = logging.getLogger(__name__)
 LOG_EVERY_SECONDS = 30
+TRUSTED_SHARE = 0.75  # of the work must be of a timed kind before the run's length is announced
 
 
 def duration(seconds: float) -> str:
@@ -18,45 +20,57 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class ProgressEstimate:
-    """Counts finished units, and corrects the estimate of the rest by the pace so far."""
+def time_on_workers(seconds: float, workers: int) -> str:
+    return f"about {duration(seconds)} on {counted(workers, 'core')}"
 
-    def __init__(self, units: Sequence[Unit], workers: int) -> None:
-        self.fits, self.all_fits = 0, sum(len(unit.jobs) for unit in units)
-        self.work, self.all_work = 0.0, sum(unit.seconds for unit in units)
-        self._started = time.monotonic()
-        self._end = self._started + wall_seconds(units, workers)
 
-    def add(self, unit: Unit) -> None:
-        self.fits += len(unit.jobs)
-        self.work += unit.seconds
-        self._end = self._started + (time.monotonic() - self._started) * self.all_work / self.work
+class Status:
+    """A run's progress in words. It is worked out whenever it is printed."""
+
+    def __init__(self, name: str, forecast: Forecast) -> None:
+        self.name, self.forecast = name, forecast
+        self._started = self._logged = time.monotonic()
+        self._announced = False
+
+    @property
+    def done(self) -> bool:
+        return self.forecast.finished_fits == self.forecast.all_fits
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def announce_length(self) -> None:
+        """Say once how long the run takes, as soon as that is known."""
+        forecast = self.forecast
+        if not (self._announced or self.done) and forecast.timed_share >= TRUSTED_SHARE:
+            self._announced = True
+            total = time_on_workers(self.elapsed + forecast.seconds_left(), forecast.workers)
+            log.info("%s: training takes %s", self.name, total)
+
+    def log(self) -> None:
+        self.announce_length()
+        if time.monotonic() - self._logged > LOG_EVERY_SECONDS:
+            self._logged = time.monotonic()
+            log.info("%s: %s", self.name, self)
 
     def __str__(self) -> str:
-        left = f", about {duration(self._end - time.monotonic())} left"
-        return f"{self.fits:,} of {self.all_fits:,} fits{left * (self.fits < self.all_fits)}"
-
-
-def wall_seconds(units: Sequence[Unit], workers: int) -> float:
-    seconds = [unit.seconds for unit in units]
-    return max([sum(seconds) / workers, *seconds])
+        forecast = self.forecast
+        fits = f"{forecast.finished_fits:,} of {forecast.all_fits:,} fits"
+        if self.done:
+            return fits
+        if not forecast.timed_share:
+            return f"{fits}, timing the first"
+        hedge = "about" if self._announced else "perhaps"
+        return f"{fits}, {hedge} {duration(forecast.seconds_left())} left"
 
 
 @contextmanager
-def progress(name: str, units: Sequence[Unit], workers: int) -> Iterator[Callable[[Unit], None]]:
-    """Yield a function to call with each finished unit."""
-    estimate = ProgressEstimate(units, workers)
+def progress(name: str, forecast: Forecast) -> Iterator[Callable[[], None]]:
+    """Yield a function to call after each unit."""
+    status = Status(name, forecast)
     if not sys.stderr.isatty():
-        logged = time.monotonic()
-
-        def write_line(unit: Unit) -> None:
-            nonlocal logged
-            estimate.add(unit)
-            if time.monotonic() - logged > LOG_EVERY_SECONDS:
-                logged = time.monotonic()
-                log.info("%s: %s", name, estimate)
-
-        yield write_line
+        yield status.log
         return
 
     from rich.console import Console
@@ -66,13 +80,14 @@ def progress(name: str, units: Sequence[Unit], workers: int) -> Iterator[Callabl
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TimeElapsedColumn(),
-        TextColumn("{task.fields[estimate]}"),
+        TextColumn("{task.fields[status]}"),
     )
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
-        task = bar.add_task(name, total=estimate.all_work, estimate=estimate)
+        task = bar.add_task(name, total=1, status=status)
 
-        def advance(unit: Unit) -> None:
-            estimate.add(unit)
-            bar.update(task, completed=estimate.work)
+        def advance() -> None:
+            status.announce_length()
+            elapsed = status.elapsed
+            bar.update(task, completed=elapsed / (elapsed + forecast.seconds_left() or 1))
 
         yield advance

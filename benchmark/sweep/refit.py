@@ -1,6 +1,6 @@
 """Train one recorded fit again, to get at its model, its predictions and its curves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,11 @@ import pandas as pd
 
 from covshift.benchmark.sweep.plan import Job
 from covshift.benchmark.sweep.scorers import score
-from covshift.benchmark.sweep.training import load, sample_of
+from covshift.benchmark.sweep.training import load, member_of, sample_of
 from covshift.datasets import Split
 from covshift.methods.contract import Method
 from covshift.methods.fit import Fit, predict_all
-from covshift.methods.packing import Member, fit_population
+from covshift.methods.packing import fit_population
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,11 +26,10 @@ class Refit:
 
     @classmethod
     def of(cls, job: Job, params: dict[str, Any], device: str) -> "Refit":
-        method = job.method.configured({**job.setting, **params})
-        split = load(job.task, job.seed, method.sees)
-        member = Member(method, sample_of(split, method, job.task), job.seed)
+        split = load(job.task, job.seed, job.method.sees)
+        member = member_of(replace(job, setting={**job.setting, **params}), sample_of(split, job))
         (fit,) = fit_population([member], device=device, history=True)
-        return cls(method, fit, split, job.task.metric)
+        return cls(member.method, fit, split, job.task.metric)
 
     @property
     def params(self) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import copy
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from inspect import isclass, isfunction
@@ -14,15 +14,14 @@ from typing import Any
 import numpy as np
 
 from covshift.benchmark.metrics import METRICS
-from covshift.benchmark.records.record import NAN, Outcome, Record
+from covshift.benchmark.records.record import Outcome, Record
 from covshift.benchmark.sweep.plan import SCORING_VERSION, Job
 from covshift.benchmark.sweep.scorers import score
 from covshift.benchmark.sweep.scoring import all_rows, diagnose, measure
 from covshift.benchmark.sweep.selection_scores import held_out_rows, towards_target
 from covshift.benchmark.sweep.worker import Lost
-from covshift.common.plugins import describe_error
+from covshift.common import plugins
 from covshift.datasets import Split, Task
-from covshift.methods.contract import Method
 from covshift.methods.engine.step import Unsupported
 from covshift.methods.fit import Fit, predict_all
 from covshift.methods.packing import Member, fit_population
@@ -30,14 +29,23 @@ from covshift.methods.registry import ENGINE_VERSION, fingerprint
 from covshift.methods.sample import Sample
 
 CACHE_BYTES = 2**27
+SCORED_CELLS = 2**24  # predictions that are held at once
 _splits: dict[tuple[str, str, int], Split] = {}
 
 
-def train_checked(jobs: Sequence[Job], device: str, stamp: str) -> list[Record] | Lost:
+@dataclass(frozen=True)
+class Finished:
+    records: list[Record]
+    seconds: float  # on the worker's clock, so neither its start-up nor a queue counts
+
+
+def train_checked(jobs: Sequence[Job], device: str, stamp: str) -> Finished | Lost:
     """Train, unless this machine's code would file other results under the jobs' keys."""
     if code_stamp(jobs[0]) != stamp:
         return Lost("its worker runs another version of covshift")
-    return train(jobs, device)
+    started = time.perf_counter()
+    records = train(jobs, device)
+    return Finished(records, time.perf_counter() - started)
 
 
 def code_stamp(job: Job) -> str:
@@ -47,7 +55,7 @@ def code_stamp(job: Job) -> str:
 
 
 def train(jobs: Sequence[Job], device: str) -> list[Record]:
-    """Return a record for each job; they share a method and a model. No error escapes."""
+    """Return a record for each job; they share a method. No error escapes."""
     started = time.process_time()
     try:
         records = list(_train(jobs, device))
@@ -55,7 +63,7 @@ def train(jobs: Sequence[Job], device: str) -> list[Record]:
         if len(jobs) == 1 and isinstance(error, Unsupported):
             return [jobs[0].record("skipped", reason=str(error))]
         if len(jobs) == 1:
-            return [jobs[0].record("failed", reason=describe_error(error)[:300])]
+            return [jobs[0].record("failed", reason=plugins.describe_error(error)[:300])]
         records = []
     if not records:  # halve the population until the error is pinned on the fits that cause it
         middle = len(jobs) // 2
@@ -78,9 +86,9 @@ def load(task: Task, seed: int, sees: str = "train") -> Split:
     return split
 
 
-def sample_of(split: Split, method: Method, task: Task) -> Sample:
+def sample_of(split: Split, job: Job) -> Sample:
     """Training rows alone, as copies: a method that writes to them must not reach the next one."""
-    rows = copy.deepcopy(split.train)
+    rows, method, task = copy.deepcopy(split.train), job.method, job.task
     return Sample(
         rows.x,
         rows.y,
@@ -93,6 +101,18 @@ def sample_of(split: Split, method: Method, task: Task) -> Sample:
         ordered=task.ordered,
         x_target=copy.copy(split.unlabelled) if method.needs_target else None,
     )
+
+
+def member_of(job: Job, sample: Sample) -> Member:
+    return Member(job.method.configured(dict(job.setting)), sample, job.seed)
+
+
+def by_data(jobs: Iterable[Job]) -> list[list[Job]]:
+    """Group the trials of each task and seed, which train on the same rows."""
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[job.task.name, job.seed].append(job)
+    return list(groups.values())
 
 
 def size_of(split: Split) -> int:
@@ -110,27 +130,27 @@ def parts_of(jobs: Sequence[Job]) -> list[Any]:
 
 def runs_users_code(job: Job) -> bool:
     """Whether any of a job is a plug-in or another library's estimator."""
-    ours = tuple(f"covshift.{name}." for name in ("baselines", "benchmark", "datasets", "methods"))
-    return not all(part.__module__.startswith(ours) for part in parts_of([job]))
+    modules = [part.__module__ for part in parts_of([job])]
+    # A user's file is imported as a submodule of `plugins`.
+    return any(not name.startswith("covshift.") or plugins.__name__ in name for name in modules)
 
 
 def _train(jobs: Sequence[Job], device: str) -> Iterator[Record]:
-    by_data = defaultdict(list)
-    for job in jobs:
-        by_data[job.task.name, job.seed].append(job)
     sees = jobs[0].method.sees
-    groups = [(load(group[0].task, group[0].seed, sees), group) for group in by_data.values()]
+    groups = [(load(group[0].task, group[0].seed, sees), group) for group in by_data(jobs)]
     members = []
     for split, group in groups:
-        sample = sample_of(split, group[0].method, group[0].task)
-        members += [
-            Member(job.method.configured(dict(job.setting)), sample, job.seed) for job in group
-        ]
+        sample = sample_of(split, group[0])
+        members += [member_of(job, sample) for job in group]
     fits = iter(fit_population(members, device=device))
     for split, group in groups:
         held_out = _held_out_scores(split, group, device)
-        for record in _score(split, [(job, next(fits)) for job in group]):
-            yield replace(record, held_out=held_out.get(record.key, NAN))
+        trained = [(job, next(fits)) for job in group]
+        cells = sum(map(len, all_rows(split))) * max(split.n_classes, 1)
+        size = max(SCORED_CELLS // cells, 1)
+        for start in range(0, len(trained), size):
+            for record in _score(split, trained[start : start + size]):
+                yield replace(record, held_out=held_out[record.key]) if held_out else record
 
 
 def _held_out_scores(split: Split, jobs: Sequence[Job], device: str) -> dict[str, float]:
@@ -139,11 +159,10 @@ def _held_out_scores(split: Split, jobs: Sequence[Job], device: str) -> dict[str
     if not first.hold_out_envs or envs is None:
         return {}
     held = held_out_rows(envs, first.task.ordered, first.seed)
-    sample, rows = sample_of(split, first.method, first.task).take(~held), split.train[held]
+    sample, rows = sample_of(split, first).take(~held), split.train[held]
     if held.all() or (first.method.needs_envs and sample.n_envs < 2):
         return {}
-    members = [Member(job.method.configured(dict(job.setting)), sample, job.seed) for job in jobs]
-    fits = fit_population(members, device=device)
+    fits = fit_population([member_of(job, sample) for job in jobs], device=device)
     with np.errstate(all="ignore"):
         scores = score(first.task.metric, predict_all(fits, rows.x), rows.y, rows.weight)[0]
     worst = METRICS[first.task.metric].sign * np.inf

@@ -1,7 +1,8 @@
 """Pack jobs into units: populations that a worker trains at once and that are saved together.
 
 Large units are efficient, since a step of a small model costs mostly interpreter time. Small units
-keep every core busy, and lose little to a kill.
+keep every core busy, and lose little to a kill. The costs are only guesses, so fits that share
+work are parted only where the guess is far above a unit's usual length, or cores would idle.
 """
 
 import math
@@ -9,21 +10,35 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from covshift.benchmark.sweep.costs import Cost, Shape
+from covshift.benchmark.sweep.costs import Shape
 from covshift.benchmark.sweep.plan import Job
-from covshift.benchmark.sweep.training import runs_users_code
+from covshift.benchmark.sweep.training import by_data, runs_users_code
+from covshift.methods.models.contract import Cost
 
-UNIT_SECONDS = 40
-UNIT_FITS = 400
-UNIT_BYTES = 2**28
+USUAL_SECONDS = 40
+LONGEST_SECONDS = 300
+SHARED_FITS = 16  # a smaller population spends most of each step in the interpreter
+MOST_FITS = 1000
+MOST_BYTES = 2**28
 RETRY_UNITS = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unit:
     jobs: Sequence[Job]
-    seconds: float
-    """An estimate."""
+    cost: Cost
+    """A guess, for the population and for its average fit."""
+
+    @property
+    def seconds(self) -> float:
+        return max(self.cost.overhead + len(self.jobs) * self.cost.per_fit, 1e-6)
+
+    def leading(self, seconds: float) -> Sequence[Job]:
+        """Its first jobs, worth about `seconds`."""
+        count = math.ceil(seconds / max(self.cost.per_fit, 1e-6))
+        if _shares_between_trials_only(self.jobs[0]):
+            count = len(by_data(self.jobs)[0])
+        return self.jobs[:count]
 
 
 def pack(
@@ -37,40 +52,59 @@ def pack(
     groups = defaultdict(list)
     for job in jobs:
         again = job.key in failed_before
-        groups[job.method.name, job.model, shapes[job.task.name], again].append(job)
+        together = job.method.shares_stage and not runs_users_code(job)
+        groups[job.method.name, None if together else job.model, shapes[job.task.name], again].append(job)
     costs = {job.key: cost_of(job) for group in groups.values() for job in group}
-    total = sum(cost.per_fit for cost in costs.values())
-    budget = UNIT_SECONDS if workers == 1 else min(UNIT_SECONDS, max(total / (2 * workers), 1))
+    per_worker = sum(cost.per_fit for cost in costs.values()) / workers
 
-    units = []
+    def unit_of(jobs: list[Job]) -> Unit:
+        own = [costs[job.key] for job in jobs]
+        per_fit = sum(cost.per_fit for cost in own) / len(own)
+        return Unit(jobs, Cost(max(cost.overhead for cost in own), per_fit))
+
+    units: list[Unit] = []
     for (*_, shape, again), group in groups.items():
-        overhead = max(costs[job.key].overhead for job in group)
-        work = sum(costs[job.key].per_fit for job in group)
-        method = group[0].method
+        first = group[0]
         count = max(
+            _parts_by_time(unit_of(group), workers, per_worker),
             # A plug-in that fits by itself gains nothing from company, and may take any time.
-            len(group) if runs_users_code(group[0]) and method.overrides("fit") else 1,
-            math.ceil(len(group) / UNIT_FITS),
-            math.ceil(work / max(budget, min(overhead, UNIT_SECONDS))),
-            math.ceil(len({_data(job) for job in group}) * shape.bytes / UNIT_BYTES),
+            len(group) if runs_users_code(first) and first.method.overrides("fit") else 1,
+            math.ceil(len(group) / MOST_FITS),
+            math.ceil(len(by_data(group)) * shape.bytes / MOST_BYTES),
             # A hang or a crash fails its whole unit. Smaller ones let the sound fits through.
             RETRY_UNITS if again else 1,
         )
-        for part in _divide(group, count):
-            units.append(Unit(part, overhead + sum(costs[job.key].per_fit for job in part)))
+        units += map(unit_of, _divide(group, count))
     return sorted(units, key=lambda unit: -unit.seconds)
 
 
-def _data(job: Job) -> tuple[str, int]:
-    return job.task.name, job.seed
+def _shares_between_trials_only(job: Job) -> bool:
+    """A method that fits by itself takes one seed after another."""
+    return job.method.overrides("fit")
+
+
+def _parts_by_time(whole: Unit, workers: int, per_worker: float) -> int:
+    """Into how many units to cut a group, given each worker's share of the run's seconds."""
+    overhead, fits = whole.cost.overhead, len(whole.jobs)
+    work = fits * whole.cost.per_fit
+    wanted: float = USUAL_SECONDS
+    if workers > 1:
+        # Four units for each worker even out wrong guesses, unless their overheads cost more.
+        wanted = min(wanted, max(per_worker / 4, 10 * overhead, 1))
+    count = math.ceil(work / wanted)
+    if _shares_between_trials_only(whole.jobs[0]):
+        count = min(count, len(by_data(whole.jobs)))
+    elif overhead:
+        count = min(count, fits // SHARED_FITS)
+        if count > workers:
+            count -= count % workers  # or else the last round would leave some workers idle
+    longest = min(LONGEST_SECONDS, max(per_worker, overhead, 1))
+    return max(count, math.ceil(round(work / longest, 6)))
 
 
 def _divide(jobs: list[Job], count: int) -> list[list[Job]]:
     """Cut into about `count` even parts. Trials on the same data share work, so they stay close."""
-    by_data = defaultdict(list)
-    for job in jobs:
-        by_data[_data(job)].append(job)
-    seeds = list(by_data.values())
+    seeds = by_data(jobs)
     if count <= len(seeds):
         return [[job for seed in part for job in seed] for part in _even(seeds, count)]
     return [part for seed in seeds for part in _even(seed, math.ceil(count / len(seeds)))]

@@ -1,7 +1,7 @@
 import pytest
 
 from covshift.benchmark.cli import main
-from covshift.benchmark.sweep import backends, runner
+from covshift.benchmark.sweep import backends, dispatch, runner
 
 SHRUNK = """
 import os
@@ -41,14 +41,14 @@ def plugin(tmp_path):
 @pytest.fixture
 def trained(monkeypatch):
     """Train in this process, and list every job that is trained."""
-    jobs, train = [], runner.train_checked
+    jobs, train = [], dispatch.train_checked
 
     def spy(unit, *rest):
         jobs.extend(unit)
         return train(unit, *rest)
 
     monkeypatch.setattr(runner, "_backend", lambda *_: backends.in_process())
-    monkeypatch.setattr(runner, "train_checked", spy)
+    monkeypatch.setattr(dispatch, "train_checked", spy)
     return jobs
 
 

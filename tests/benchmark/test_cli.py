@@ -1,5 +1,6 @@
 import io
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -60,7 +61,8 @@ def test_bad_input_gets_one_line_before_any_training(covshift, trained, argument
 
 def test_a_dry_run_prints_the_fits_and_the_time(covshift):
     status, out, _ = covshift(*SMALL, "--methods", "ridge", "--dry-run", "--jobs", 1)
-    assert (status, out) == (0, "quick: 4 of 4 fits to train, about 1 s on 1 core\n")
+    assert status == 0
+    assert re.fullmatch(r"quick: 4 of 4 fits to train, about \d+ s on 1 core\n", out)
 
 
 def test_list_names_every_suite_task_and_method(covshift):

@@ -1,11 +1,20 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from covshift.benchmark.suites.reader import Overrides, load_suite
-from covshift.benchmark.sweep.costs import Cost, Shape
+from covshift.benchmark.sweep.costs import Shape
 from covshift.benchmark.sweep.plan import make_plan
-from covshift.benchmark.sweep.units import RETRY_UNITS, UNIT_BYTES, UNIT_SECONDS, pack
+from covshift.benchmark.sweep.units import (
+    LONGEST_SECONDS,
+    MOST_BYTES,
+    RETRY_UNITS,
+    SHARED_FITS,
+    USUAL_SECONDS,
+    pack,
+)
+from covshift.methods import Cost, get_method, get_model
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +38,8 @@ def test_each_job_is_in_one_short_unit_of_one_method_and_the_longest_go_first(
     assert all(len({job.method.name for job in unit.jobs}) == 1 for unit in units)
     seconds = [unit.seconds for unit in units]
     assert seconds == sorted(seconds, reverse=True)
-    assert seconds[0] <= 1 + 2 * max(UNIT_SECONDS, per_fit)
+    shared = min(SHARED_FITS * per_fit, LONGEST_SECONDS)
+    assert seconds[0] <= 1 + 2 * max(USUAL_SECONDS, shared)
 
 
 def test_cheap_fits_stay_in_one_population_unless_cores_would_idle(jobs):
@@ -38,9 +48,31 @@ def test_cheap_fits_stay_in_one_population_unless_cores_would_idle(jobs):
 
 
 def test_large_data_is_held_one_seed_at_a_time(jobs):
-    units = packed(jobs, 1e-4, size=UNIT_BYTES)
+    units = packed(jobs, 1e-4, size=MOST_BYTES)
     assert all(len({job.seed for job in unit.jobs}) == 1 for unit in units)
 
 
 def test_fits_that_failed_are_tried_in_smaller_units(jobs):
     assert len(packed(jobs, 1e-4, failed={job.key for job in jobs})) >= 2 * RETRY_UNITS
+
+
+def test_one_large_search_pays_its_overhead_once_on_each_worker(jobs):
+    search = [job for job in jobs if job.method.name == "rsw-mip"]
+    assert [len(unit.jobs) for unit in packed(search, 0.15, workers=2)] == [100, 100]
+
+
+@pytest.mark.parametrize("error", [0.1, 1, 10])
+def test_the_real_suite_keeps_a_tables_seeds_and_trials_together_though_costs_are_off(error):
+    plan = make_plan(load_suite("real", Overrides(methods=["erm", "rsw-irm"], models=["mlp"])))
+    tasks = plan.manifest.tasks
+    shapes = {name: Shape(4800, 10 + number, 0, 10**6) for number, name in enumerate(tasks)}
+    units = pack(plan.jobs.values(), shapes, lambda job: Cost(0.5, error), workers=8)
+    assert [len(unit.jobs) for unit in units] == [3 * 4] * (2 * len(tasks))
+    assert all(len({job.task.name for job in unit.jobs}) == 1 for unit in units)
+
+
+def test_a_method_that_fits_by_itself_is_cut_between_seeds_and_keeps_their_trials():
+    searched = make_plan(load_suite("real", Overrides(["sim1-r2"], ["erm"], ["mlp"]))).jobs
+    method = get_method("blanket").on(get_model("mlp"))
+    units = packed([replace(job, method=method) for job in searched.values()], 30)
+    assert [[job.seed for job in unit.jobs] for unit in units] == [[seed] * 4 for seed in range(3)]
