@@ -12,6 +12,7 @@ class CvarDro(Method):
     """Minimise the mean of the largest losses."""
 
     label = "CVaR DRO"
+    convex = True
 
     tail: Tuned = tune(0.2, LogUniform(0.05, 0.8), within=(1e-9, 1))
 

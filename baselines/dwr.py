@@ -13,16 +13,22 @@ regression is an adaptation.
 from functools import reduce
 from operator import add
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from covshift.methods import Choice, Method, Population, Tuned, tune
+from covshift.methods.engine.batches import TrainAlone
+from covshift.methods.engine.lbfgs import lbfgs
 from covshift.methods.engine.loop import Schedule, descend
 from covshift.methods.engine.population import product
 
 EVENNESS = 1e3
 BLOCK_ROWS = 1024
 SCHEDULE = Schedule(steps=300, rate=0.1, batch_size=0)
+# From so many rows * columns^2, members gain nothing from company, and L-BFGS replaces Adam.
+LARGE = 2e8
+TOLERANCE = 3e-4
 
 
 class DWR(Method):
@@ -30,11 +36,12 @@ class DWR(Method):
 
     label = "DWR"
     tables_only = True
+    shares_stage = True
 
     evenness: Tuned = tune(EVENNESS, Choice(0.1, 1.0, 10.0, 100.0, 1e3, 1e4))
 
     def weights(self, population: Population) -> Tensor:
-        return decorrelate(population, self.evenness)
+        return population.tensor_once("weights", lambda: decorrelate(population, self.evenness))
 
 
 def decorrelate(population: Population, evenness: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
@@ -44,23 +51,34 @@ def decorrelate(population: Population, evenness: Tensor, emphasis: Tensor | flo
     blocks = [block.contiguous() for block in population.x.split(BLOCK_ROWS, -1)]
     roots, given = population.x.new_ones(*population.shape, population.n_rows), population.weight
 
-    def weights() -> Tensor:
-        return roots.square() / (roots.square() * given).sum(-1, keepdim=True)
+    def objective(roots: Tensor) -> tuple[Tensor, Tensor]:
+        """Value and gradient, times the rows so that the slopes stay above Adam's epsilon."""
+        squares = roots.square()
+        total = (squares * given).sum(-1, keepdim=True)
+        w = squares / total
+        share, uneven = w * given, 5e-5 * evenness[..., None] * w
+        value, slopes = correlation(blocks, share, pairs)
+        slopes += uneven
+        slopes -= (share * slopes).sum(-1, keepdim=True)  # the weights' mean stays 1
+        value = population.n_rows * (value + (share * uneven).sum(-1) / 2)
+        return value, 2 * population.n_rows / total * roots * given * slopes
 
-    def gradients() -> list[Tensor]:
-        w = weights()
-        slopes = correlation_slopes(blocks, w * given, pairs) + 5e-5 * evenness[..., None] * w
-        slopes -= (w * given * slopes).sum(-1, keepdim=True)  # the weights' mean stays 1
-        # Times the rows, so that each weight's gradient stays well above Adam's epsilon.
-        scale = 2 * population.n_rows / (roots.square() * given).sum(-1, keepdim=True)
-        return [scale * roots * given * slopes]
+    def on_arrays(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slopes = objective(population.tensor(point).view_as(roots))
+        return value.item(), slopes.double().numpy(force=True).ravel()
 
-    descend([roots], gradients, SCHEDULE)
-    return weights()
+    if population.n_rows * population.n_columns**2 < LARGE:
+        descend([roots], lambda: objective(roots)[1:], SCHEDULE)
+    elif population.shape == (1, 1):
+        best = lbfgs(on_arrays, np.ones(population.n_rows), SCHEDULE.steps, TOLERANCE)
+        roots = population.tensor(best).view_as(roots)
+    else:
+        raise TrainAlone
+    return roots.square() / (roots.square() * given).sum(-1, keepdim=True)
 
 
-def correlation_slopes(blocks: list[Tensor], share: Tensor, pairs: Tensor) -> Tensor:
-    """The first term's gradient in each row's share of the weight [seed, trial, row].
+def correlation(blocks: list[Tensor], share: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+    """The first term [seed, trial], and its gradient in each row's share of the weight.
 
     It is written out, a block of rows at a time, as autograd's whole-table temporaries cost more
     than the arithmetic.
@@ -71,4 +89,5 @@ def correlation_slopes(blocks: list[Tensor], share: Tensor, pairs: Tensor) -> Te
     norms = ((covariance.square() * pairs).sum(-1, keepdim=True) + 1e-8).sqrt()
     pull = covariance * pairs / (norms * norms.shape[2])
     shift = (pull + pull.mT) @ mean.mT
-    return torch.cat([product(pull, x).sub_(shift).mul_(x).sum(2) for x in blocks], -1)
+    slopes = [product(pull, x).sub_(shift).mul_(x).sum(2) for x in blocks]
+    return norms.mean((2, 3)), torch.cat(slopes, -1)

@@ -37,12 +37,20 @@ class HRM(Method):
 
     label = "HRM"
     tables_only = True
+    shares_stage = True
 
     strength: Tuned = tune(1000.0, LogUniform(0.1, 1e4))
     n_clusters: Tuned = tune(3, Choice(2, 3, 4, 5), within=(1, 100))
     rounds: int = 5
 
     def train(self, population: Population) -> Trained:
+        stable = population.tensor_once("selection", lambda: self.stability(population))
+        refit = self.erm().minimise(population, selected=stable > KEEP_ABOVE)
+        diverged = stable.isnan().any(-1)
+        return replace(refit, diverged=diverged, diagnostics={"openness": stable.mean(-1)})
+
+    def stability(self, population: Population) -> Tensor:
+        """How likely each gate is to be open [seed, trial, column]; NaN if training diverged."""
         linear = replace(population, loss=Squared())
         stable = population.tensor(0).expand(*population.shape, population.n_columns)
         start = _regressions(linear, linear.weight.unsqueeze(2), stable[:, :1, None, None])
@@ -53,8 +61,8 @@ class HRM(Method):
             network = self.select(linear, start, from_labels(labels), GROWTH**index)
             assert network.gates
             stable = network.gates.open
-        refit = self.erm().minimise(population, selected=stable > KEEP_ABOVE)
-        return replace(refit, diverged=network.diverged, diagnostics={"openness": stable.mean(-1)})
+        assert network.diverged is not None
+        return stable.masked_fill(network.diverged[..., None], torch.nan)
 
     def select(self, population: Population, start: Tensor, envs: Tensor, growth: float) -> Network:
         gates = Gates.half_open(population, GATE_NOISE)

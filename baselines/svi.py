@@ -1,11 +1,13 @@
 """Sparse variable independence (Yu et al. 2023).
 
-For `rounds` rounds: decorrelate as DWR does, sparing pairs of features that are both selected; then
-fit a weighted linear model behind gates, with penalty sparsity * (expected open gates)^2. Refit,
-unweighted, on the features whose gates were open in the last three rounds. Anything beyond linear
-regression is an adaptation.
+For `rounds` rounds: decorrelate as DWR does, sparing pairs of features that are both
+selected; then fit a weighted linear model behind gates, with penalty sparsity * (expected open
+gates)^2. Refit, unweighted, on the features whose gates were open in the last three rounds.
+Anything beyond linear regression is an adaptation.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -27,6 +29,7 @@ class SVI(Method):
 
     label = "SVI"
     tables_only = True
+    shares_stage = True
     needs = ("weights",)  # its objective is for a linear stage of its own
 
     sparsity: Tuned = tune(3.0, Choice(1e-3, 1e-2, 0.1, 1.0, 3.0, 10.0))
@@ -36,26 +39,52 @@ class SVI(Method):
         assert step.network.gates
         return step.risk + self.sparsity * step.network.gates.open.sum(-1).square()
 
+    def gradients(self, step: Step) -> Sequence[Tensor]:
+        if type(self).objective is not SVI.objective:
+            return super().gradients(step)
+        return sparse_gradients(step, self.sparsity)
+
     def reweight(self, population: Population, chosen: Tensor) -> Tensor:
         emphasis = 1 - chosen.unsqueeze(2) * chosen.unsqueeze(3)
         return decorrelate(population, population.tensor(EVENNESS), emphasis)
 
     def train(self, population: Population) -> Trained:
-        linear, history = self.on(Linear()), []
-        chosen = population.tensor(0).expand(*population.shape, population.n_columns)
-        for _ in range(self.rounds):
-            weights = self.reweight(population, chosen)
-            gates = Gates.half_open(population, GATE_NOISE)
-            start = partial(replace, solve(population, weights), gates=gates)
-            schedule = linear.schedule(population)
-            training = Training(schedule, start, self.objective, self.gradients, weights=weights)
-            selection = Linear().train(population, training)
-            assert selection.gates
-            history.append(selection.gates.open)
-            chosen = torch.stack(history[-3:]).mean(0)
+        chosen = population.tensor_once("selection", lambda: self.select(population))
         return self.erm().minimise(population, selected=chosen > KEEP_ABOVE)
+
+    def select(self, population: Population) -> Tensor:
+        """How open each gate was in the last three rounds [seed, trial, column]."""
+        chosen = population.tensor(0).expand(*population.shape, population.n_columns)
+        history = []
+        for _ in range(self.rounds):
+            history.append(self.open_gates(population, self.reweight(population, chosen)))
+            chosen = torch.stack(history[-3:]).mean(0)
+        return chosen
+
+    def open_gates(self, population: Population, weights: Tensor) -> Tensor:
+        gates = Gates.half_open(population, GATE_NOISE)
+        start = partial(replace, solve(population, weights), gates=gates)
+        schedule = self.on(Linear()).schedule(population)
+        training = Training(schedule, start, self.objective, self.gradients, weights=weights)
+        selection = Linear().train(population, training)
+        assert selection.gates
+        return selection.gates.open
 
     def estimate_time(self, rows: int, columns: int, n_classes: int, image: bool) -> Cost:
         refit = self.erm().estimate_time(rows, columns, n_classes, image)
         per_round = 0.01 + 2e-8 * rows * columns**2 + 1e-5 * rows * n_classes
         return Cost(refit.overhead + 0.5 * self.rounds, refit.per_fit + self.rounds * per_round)
+
+
+@torch.inference_mode()
+def sparse_gradients(step: Step, sparsity: Tensor) -> list[Tensor]:
+    """The objective's gradient, written out, since autograd doubles the time of so small a step."""
+    gates, z, weight = step.network.gates, step.gates, step.network.layers[0][0]
+    assert gates is not None and z is not None
+    slope, bias_slope = (part.squeeze(2) for part in step.layer_gradients)
+    # The density is nil beyond the bound, where exp takes a slow path.
+    density = (gates.mean / GATE_NOISE).square_().clamp_max_(150).mul_(-0.5).exp_()
+    pull = (sparsity * gates.open.sum(-1))[..., None, None]
+    via_mean = (weight * slope).sum(2, keepdim=True).mul_(z.frac().ceil_())  # 0 where clipped
+    via_mean.addcmul_(density, pull, value=math.sqrt(2 / math.pi) / GATE_NOISE)
+    return [slope * z, bias_slope, via_mean]

@@ -45,6 +45,10 @@ class Method(Hyperparameters):
     uses_envs: ClassVar[bool] = False  # takes environment labels, but can do without
     needs_target: ClassVar[bool] = False  # unlabelled rows of the test environments
     tables_only: ClassVar[bool] = False
+    # Whether the objective is a fixed convex function of the outputs, which a linear model solves.
+    convex: ClassVar[bool] = False
+    # Whether it has a stage in `Population.once`. A sweep then trains all its models together.
+    shares_stage: ClassVar[bool] = False
     # Inside a hook, the model being trained. A class that sets it brings a model of its own.
     model: ClassVar[Model] = None  # type: ignore[assignment]
 
@@ -139,6 +143,8 @@ class Method(Hyperparameters):
             objective=self.objective,
             gradients=self.gradients,
             plain=not descends,
+            convex=self.convex
+            and not self.overrides(*NEEDED_BY_HOOK, base=self._declarer("convex")),
             weights=weights,
             selected=selected,
             environments=self.environments(population) if descends else None,
@@ -197,8 +203,7 @@ class Method(Hyperparameters):
             return "needs unlabelled target rows"
         if self.tables_only and image:
             return "works on the columns of a table, not on pixels"
-        declarer = next(cls for cls in type(self).__mro__ if "needs" in vars(cls))
-        base = declarer if issubclass(declarer, Method) else Method
+        base = self._declarer("needs")
         implied = [need for hook, need in NEEDED_BY_HOOK.items() if self.overrides(hook, base=base)]
         for need in (*self.needs, *implied):
             if choose("need", need, NEEDS) not in self.model.offers:
@@ -233,3 +238,8 @@ class Method(Hyperparameters):
     def validate(self) -> None:
         super().validate()
         self.model.validate()
+
+    def _declarer(self, name: str) -> type["Method"]:
+        """The class that sets this attribute. It cannot vouch for hooks that a subclass changes."""
+        declarer = next(cls for cls in type(self).__mro__ if name in vars(cls))
+        return declarer if issubclass(declarer, Method) else Method

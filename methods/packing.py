@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -49,8 +50,15 @@ class Member:
         tuned = *self.method.per_member().values(), *self.method.model.per_member().values()
         return self.structure, tuned, id(self.sample), self.seed
 
+    @property
+    def without_model(self) -> tuple[object, ...]:
+        """Equal for members that differ only in their model."""
+        method = *self.method.shared(), *self.method.per_member().values()
+        return method, id(self.sample), self.seed
+
 
 Grid = list[list[Member]]  # [seed][trial]
+Stages = defaultdict[tuple[object, ...], dict[str, Any]]  # by `Member.without_model`
 
 
 def fit_population(
@@ -68,13 +76,14 @@ def fit_population(
     keys = [member.identity for member in members]
     distinct = dict(zip(keys, members, strict=True))
     fits: dict[int, Fit] = {}
+    fit = partial(_fit, device=device, history=history, stages=Stages(dict))
     _keep_freed_memory()
     with _flushing_denormals():
         for grid in _grids(distinct):
             try:
-                trained = _fit(grid, device, history)
+                trained = fit(grid)
             except TrainAlone:
-                trained = [_fit([[member]], device, history)[0] for member in chain(*grid)]
+                trained = [fit([[member]])[0] for member in chain(*grid)]
             fits.update(zip(map(id, chain(*grid)), trained, strict=True))
     return [fits[id(distinct[key])] for key in keys]
 
@@ -121,7 +130,7 @@ def _allowed(sample: Sample, method: Method) -> Sample:
     return sample
 
 
-def _fit(grid: Grid, device: str, history: bool) -> list[Fit]:
+def _fit(grid: Grid, device: str, history: bool, stages: Stages) -> list[Fit]:
     method, sample = copy.copy(grid[0][0].method), grid[0][0].sample
     samples = [_allowed(row[0].sample, method) for row in grid]
     n_envs = min(each.n_envs for each in samples)
@@ -129,7 +138,8 @@ def _fit(grid: Grid, device: str, history: bool) -> list[Fit]:
     if reason := method.why_skipped(sample.n_classes, n_envs, sample.image, has_target):
         raise Unsupported(reason)
     seeds, loss = [row[0].seed for row in grid], loss_for(sample.n_classes)
-    population = Population(samples, seeds, len(grid[0]), loss, device, history)
+    stores = [stages[member.without_model] for member in chain(*grid)]
+    population = Population(samples, seeds, len(grid[0]), loss, device, history, stores)
     for name in method.per_member():
         values = [[getattr(member.method, name) for member in row] for row in grid]
         setattr(method, name, population.tensor(values))

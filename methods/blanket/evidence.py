@@ -4,6 +4,7 @@ The search compares networks by leaving out single rows. Where rows depend on ea
 patient's visits do, that rewards a network for recognising the patient.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,7 +68,7 @@ class Judge:
         gains = (ours < theirs).all() and np.mean(ours / theirs) < 1 - LEAST_GAIN
         return selected if gains else everything
 
-    def share(self, refits: list[Committee], columns: Mask) -> float:
+    def share(self, refits: Sequence[Committee], columns: Mask) -> float:
         """The committee's share beside ERM on these columns, from one refit for each fold."""
         if not self.folds:
             return PRIOR_SHARE

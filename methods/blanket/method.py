@@ -5,16 +5,19 @@ A rigid model also leans on proxies, features that selection has tied to the out
 really fits has no use for them. docs/blanket.md gives the recipe and its limits.
 """
 
+import copy
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from covshift.methods.blanket.committee import refit
 from covshift.methods.blanket.evidence import Judge, judging_folds, truth
-from covshift.methods.blanket.network import Indices, Mask, with_constant
+from covshift.methods.blanket.network import Indices, Mask, SmallNetwork, with_constant
 from covshift.methods.blanket.predictors import Committee, Guarded
 from covshift.methods.blanket.problem import Problem
 from covshift.methods.blanket.search import allowance, search
@@ -35,8 +38,20 @@ class _Searched:
     sample: Sample  # the rows that it saw
     folds: list[Fold]
     selected: Mask
-    committee: Committee | None
-    refits: list[Committee]  # one for each fold, of one member
+    problems: list[Problem]
+    networks: list[SmallNetwork]  # one for each problem
+    rng: np.random.Generator  # as the search left it
+    committee: Committee | None = None
+    refits: Sequence[Committee] = ()  # one for each fold, of one member
+
+    def with_committee(self, whole: Sample) -> Self:
+        """Refit the networks, as predictors on the scale of the `whole` sample."""
+        effort = 1 / len(self.problems)
+        problems = [problem.within(2 * effort * allowance(problem)) for problem in self.problems]
+        with _one_thread():
+            members, refits = refit(self.networks, problems, self.folds, copy.deepcopy(self.rng))
+        singles = [Committee.of([networks], whole) for networks in refits]
+        return replace(self, committee=Committee.of(members, whole), refits=singles)
 
     def guarded(self, erm: Fit, share: float) -> Fit:
         """`erm`, with the committee mixed in."""
@@ -60,6 +75,7 @@ class Blanket(Method):
 
     uses_envs: ClassVar[bool] = True
     tables_only: ClassVar[bool] = True
+    shares_stage: ClassVar[bool] = True
 
     search: bool = True
 
@@ -70,10 +86,13 @@ class Blanket(Method):
         return 500 if self.model.linear else 15
 
     def fit(self, population: Population) -> list[Fit]:
+        searches = population.once("search", lambda: self._search_all(population))
         columns, mixes = [], []
-        for index, rng in enumerate(population.rngs("blanket")):
-            seed = population.seeds[index]
-            found = self._search(population.samples[index], seed, rng)
+        for index, seed in enumerate(population.seeds):
+            found = searches[index * population.trials]
+            # Only a network is mixed with the search's own; any other model keeps its form.
+            if "features" in self.model.offers:
+                found = found.with_committee(population.samples[index])
             for trial in range(population.trials):
                 erm = self.erm().on(self.model.member((index, trial)))
                 judge = Judge(erm, found.sample, found.folds, seed, population.device)
@@ -84,23 +103,26 @@ class Blanket(Method):
         fits = self.minimise(population, masks).fits(population)
         return [found.guarded(fit, share) for fit, (found, share) in zip(fits, mixes, strict=True)]
 
+    def _search_all(self, population: Population) -> list[_Searched]:
+        """One search for each seed, which its trials share."""
+        seeds = zip(population.samples, population.seeds, population.rngs("blanket"), strict=True)
+        searches = [self._search(*each) for each in seeds]
+        return [found for found in searches for _ in range(population.trials)]
+
     def _search(self, sample: Sample, seed: int, rng: np.random.Generator) -> _Searched:
         rows = rng.permutation(np.flatnonzero(sample.share))[:SEARCHED_ROWS]
         problems, seen = _problems(sample, rows), sample.take(rows)
-        folds, effort = judging_folds(seen, seed), 1 / len(problems)
-        import_module("scipy.linalg")  # the limit below reaches only libraries that are loaded
-        # The matrices are too small for threads to help, and their rounding steers the search.
-        with threadpool_limits(1, "blas"):
-            found = [search(problem, rng, self.search, effort).network for problem in problems]
-            used = np.concatenate([network.columns for network in found]) - 1
-            selected = np.isin(sample.groups, sample.groups[used])
-            # Only a network is mixed with the search's own; any other model keeps its form.
-            if "features" not in self.model.offers:
-                return _Searched(seen, folds, selected, None, [])
-            problems = [problem.within(2 * effort * allowance(problem)) for problem in problems]
-            members, refits = refit(found, problems, folds, rng)
-        singles = [Committee.of([networks], sample) for networks in refits]
-        return _Searched(seen, folds, selected, Committee.of(members, sample), singles)
+        with _one_thread():
+            found = [search(each, rng, self.search, 1 / len(problems)).network for each in problems]
+        used = np.concatenate([network.columns for network in found]) - 1
+        selected = np.isin(sample.groups, sample.groups[used])
+        return _Searched(seen, judging_folds(seen, seed), selected, problems, found, rng)
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """The matrices are too small for threads to help, and their rounding steers the search."""
+    import_module("scipy.linalg")  # the limit reaches only libraries that are loaded
+    return threadpool_limits(1, "blas")
 
 
 def _problems(sample: Sample, rows: Indices) -> list[Problem]:

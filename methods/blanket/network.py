@@ -44,37 +44,42 @@ class SmallNetwork:
         a, b = len(self.linear), len(self.linear) + self.units
         return flat[:a], flat[a:b], flat[b:].reshape(len(self.hidden), self.units)
 
-    def activations(self, x: Floats) -> tuple[Floats, Floats]:
-        """Each unit's value and slope, [units, rows]."""
-        value = self.split(self.weights)[2].T @ x[self.hidden]
-        slope = np.empty_like(value)
-        step = np.tanh(value[self.saturates])
-        value[self.saturates], slope[self.saturates] = step, 1 - step * step
-        z = value[~self.saturates]
-        root = np.sqrt(1 + z * z)
-        value[~self.saturates], slope[~self.saturates] = root - 1, z / root
-        return value, slope
+    def activations(self, x: Floats, slope: Floats | None = None) -> Floats:
+        """Each unit's value [units, rows], in the precision of `x`. It fills `slope` if given."""
+        value = self.split(self.weights)[2].T.astype(x.dtype, copy=False) @ x[self.hidden]
+        for unit, z in enumerate(value):
+            if self.saturates[unit]:
+                np.tanh(z, out=z)
+                if slope is not None:
+                    np.subtract(1, z * z, out=slope[unit])
+            else:
+                root = np.sqrt(1 + z * z)
+                if slope is not None:
+                    np.divide(z, root, out=slope[unit])
+                np.subtract(root, 1, out=z)
+        return value
 
     def __call__(self, x: Floats) -> Floats:
-        coef, heads, _ = self.split(self.weights)
-        return coef @ x[self.linear] + heads @ self.activations(x)[0]
+        coef, heads, _ = self.split(self.weights.astype(x.dtype, copy=False))
+        return coef @ x[self.linear] + heads @ self.activations(x)
 
     def jacobian(self, x: Floats) -> Floats:
         """The output's derivative by each weight, [weights, rows]."""
-        heads = self.split(self.weights)[1]
-        value, slope = self.activations(x)
-        out = np.empty((len(self.weights), x.shape[1]))
+        out = np.empty((len(self.weights), x.shape[1]), x.dtype)
+        slope = np.empty_like(out[: self.units])
         a, b = len(self.linear), len(self.linear) + self.units
-        out[:a], out[a:b] = x[self.linear], value
+        out[:a], out[a:b] = x[self.linear], self.activations(x, slope)
+        slope *= self.split(self.weights)[1][:, None].astype(x.dtype)
         inner = out[b:].reshape(len(self.hidden), *slope.shape)
-        np.multiply(x[self.hidden, None], heads[:, None] * slope, out=inner)
+        np.multiply(x[self.hidden, None], slope, out=inner)
         return out
 
     def curvature(self, x: Floats) -> Floats:
         """How far from linear each column's effect is: the variance of its slope, [columns]."""
         _, heads, inner = self.split(self.weights)
+        self.activations(x, slope := np.empty((self.units, x.shape[1])))
         out = np.zeros(len(x))
-        out[self.hidden] = ((inner * heads) @ self.activations(x)[1]).var(axis=1)
+        out[self.hidden] = ((inner * heads) @ slope).var(axis=1)
         return out
 
     def rewired(self, linear: Indices, hidden: Indices) -> SmallNetwork:

@@ -38,7 +38,7 @@ class Moments(NamedTuple):
 
 
 class TrainAlone(Exception):
-    """The method keeps torch parameters without the axes [seed, trial], which cannot be shared."""
+    """Members cannot share this training, as when a parameter lacks the axes [seed, trial]."""
 
 
 @dataclass

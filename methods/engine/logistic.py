@@ -24,7 +24,7 @@ def logistic_regression(
     x = x.astype(float) if x.size <= FEW_CELLS or len(x) <= FEW_ROWS else x
     targets, share = targets.astype(x.dtype), share.astype(x.dtype)
     prior = np.append(np.full(x.shape[1], precision), 0)
-    basis = _whitening(x, share, prior) if x.shape[1] <= WHITENED_COLUMNS else None
+    basis = whitening(x, share, prior)
 
     def unfold(point: np.ndarray) -> np.ndarray:
         point = point.reshape(len(targets), -1)
@@ -48,8 +48,10 @@ def logistic_regression(
     return unfold(point)
 
 
-def _whitening(x: np.ndarray, share: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """The inverse Cholesky factor of the bound on the Hessian."""
+def whitening(x: np.ndarray, share: np.ndarray, prior: np.ndarray) -> np.ndarray | None:
+    """The inverse Cholesky factor of the bound on the Hessian, unless the table is too wide."""
+    if x.shape[1] > WHITENED_COLUMNS:
+        return None
     bound = np.ones((len(prior), len(prior)))
     weighted = x * np.sqrt(share)[:, None]
     bound[:-1, :-1] = weighted.T @ weighted

@@ -32,6 +32,7 @@ class Training:
     objective: Callable[[Step], Tensor]
     gradients: Callable[[Step], Sequence[Tensor]]
     plain: bool = False  # whether it is ERM under `weights`, on the `selected` columns
+    convex: bool = False  # whether all that it changes is a convex objective
     weights: Tensor | None = None  # [seed, trial, row], on top of the user's
     selected: Tensor | None = None  # [seed, trial, column], bool
     environments: Tensor | Redrawn | None = None

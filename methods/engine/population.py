@@ -7,7 +7,7 @@ its rows and random draws, has a trial axis of length 1 and broadcasts. Rows are
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ from covshift.methods.engine.losses import Loss, Squared
 from covshift.methods.sample import Sample
 
 DRAWN_AHEAD = 100
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Population:
     loss: Loss
     device: str = "cpu"
     keep_history: bool = False  # whether each fit keeps its earlier states, for a training curve
+    # Each member's store for `once`, seed by seed. Those that differ only in model share one.
+    stages: Sequence[dict[str, Any]] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -121,6 +125,23 @@ class Population:
         while True:
             block = torch.as_tensor(np.stack([draw(rng, DRAWN_AHEAD) for rng in rngs], axis=1))
             yield from block.to(self.device).unsqueeze(2).unbind()
+
+    def once(self, stage: str, compute: Callable[[], Sequence[T]]) -> list[T]:
+        """Each member's result of a stage that does not depend on the model, seed by seed.
+
+        Where the same members have been trained with another model, their results are reused.
+        """
+        if self.stages and all(stage in store for store in self.stages):
+            return [store[stage] for store in self.stages]
+        results = list(compute())
+        for store, result in zip(self.stages, results, strict=False):
+            store[stage] = result
+        return results
+
+    def tensor_once(self, stage: str, compute: Callable[[], Tensor]) -> Tensor:
+        """As `once`, for a stage whose result is a tensor [seed, trial, ...]."""
+        members = self.once(stage, lambda: compute().flatten(0, 1).unbind())
+        return torch.stack(members).unflatten(0, self.shape)
 
     def each(self, values: Tensor, compute: Callable[[float], Tensor]) -> Tensor:
         """Run `compute` once per distinct value of a hyperparameter; give each member its own."""

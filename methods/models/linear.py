@@ -8,6 +8,7 @@ from torch import Tensor
 
 from covshift.methods.engine import loop
 from covshift.methods.engine.exact import solve
+from covshift.methods.engine.lbfgs import solve_convex
 from covshift.methods.engine.loop import Schedule, Training
 from covshift.methods.engine.network import Network
 from covshift.methods.engine.population import Population
@@ -31,6 +32,8 @@ class Linear(Model):
     def train(self, population: Population, training: Training) -> Network:
         if training.plain:
             return solve(population, training.weights, selected=training.selected)
+        if training.convex:
+            return solve_convex(population, training)
         if population.squared:
             return loop.train(population, training, linear_step)
         # A classifier keeps the prior that it has when it is solved outright; see `exact`.

@@ -1,10 +1,12 @@
 """Multilayer perceptrons with ReLU units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from covshift.methods.engine import loop
@@ -12,6 +14,7 @@ from covshift.methods.engine.batches import Feed
 from covshift.methods.engine.loop import Schedule, Training
 from covshift.methods.engine.network import Network
 from covshift.methods.engine.population import Population
+from covshift.methods.engine.shallow import risk_gradients
 from covshift.methods.engine.shortcuts import mlp_step
 from covshift.methods.engine.step import Step
 from covshift.methods.models.contract import NEEDS, Cost, Model
@@ -47,6 +50,7 @@ class NeuralModel(Model):
         decay = population.tensor(decays).view(*population.shape, 1, 1)
         decay = decay * (2 * IMAGE_DECAY if population.image else 2)
 
+        @torch.inference_mode()
         def with_decay(network: Network, slopes: Sequence[Tensor]) -> Sequence[Tensor]:
             weights = set(map(id, network.weights))
             for slope, parameter in zip(slopes, network.parameters, strict=False):
@@ -83,6 +87,12 @@ class MLP(NeuralModel):
 
     def step_class(self, feed: Feed) -> type[Step]:
         return mlp_step(feed)
+
+    def train(self, population: Population, training: Training) -> Network:
+        shallow = not population.image and len(self.hidden(False)) == population.n_outputs == 1
+        if training.plain and shallow:
+            training = replace(training, gradients=risk_gradients)
+        return super().train(population, training)
 
     def cells(self, sample: Sample) -> int:
         return super().cells(sample) + 2 * max(self.hidden(sample.image)) ** 2

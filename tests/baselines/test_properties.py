@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
-from covshift.baselines import dwr, hrm, srdo
+from covshift.baselines import dwr, hrm, srdo, svi
 from covshift.methods import MLP, Linear, Member, Population, Sample, fit_population, get_method
 from covshift.methods.check import toy_sample
 from covshift.methods.engine.batches import Feed
@@ -172,6 +172,37 @@ def test_dwr_descends_its_stated_objective(monkeypatch):
     norms = (covariance.square() * (1 - torch.eye(4))).sum(1).sqrt()
     (2500 * (norms.mean() + 300 * 2.5e-5 * given @ w**2)).backward()
     torch.testing.assert_close(found[0][0, 0], roots.grad, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("evenness", [1.0, 1e3])
+def test_dwr_decorrelates_a_large_table_as_well_as_a_small_one(evenness, monkeypatch):
+    rng = np.random.default_rng(1000)
+    x = rng.normal(size=(800, 6)) @ (np.eye(6) + 0.3 * rng.normal(size=(6, 6)))
+    population = population_of(Sample(x, x[:, 0]))
+
+    def value():
+        w = dwr.decorrelate(population, population.tensor([[evenness]]))[0, 0]
+        covariance = torch.cov(population.x[0, 0], correction=0, aweights=w)
+        norms = (covariance.square() * (1 - torch.eye(6))).sum(1).sqrt()
+        return float(norms.mean() + evenness * 2.5e-5 * w.square().mean())
+
+    by_adam = value()
+    monkeypatch.setattr(dwr, "LARGE", 0)
+    monkeypatch.setattr(dwr, "descend", None)
+    assert value() < 1.02 * by_adam + 1e-3
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_svi_writes_out_the_gradient_of_its_objective(n_classes):
+    population, method = population_of(toy_sample(n_classes)), hooks("svi")
+    start = Network.random(population, (population.n_columns, population.n_outputs))
+    mean = torch.linspace(-0.2, 1.2, population.n_columns).view(1, 1, 1, -1)
+    gates = Gates(mean, torch.full((1, 1, 1, 1), svi.GATE_NOISE))
+    network = replace(start, gates=gates).trainable(population)
+    step = Step(network, Feed(population, None, None, population.n_rows))
+    expected = torch.autograd.grad(method.objective(step).sum(), network.parameters)
+    for found, wanted in zip(method.gradients(step), expected, strict=True):
+        torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["dwr", "srdo"])
