@@ -145,9 +145,9 @@ class Store:
 
 
 def distinct(records: pa.Table) -> pa.Table:
-    """Keep the first record of each key, taking failures last."""
-    failed = pc.equal(records["outcome"], "failed").to_numpy()
-    order = np.argsort(failed, kind="stable")
+    """Keep the first record of each key, taking skips after fits, and failures last."""
+    skipped, failed = (pc.equal(records["outcome"], o).to_numpy() for o in ("skipped", "failed"))
+    order = np.lexsort([skipped, failed])
     keys = records["key"].take(order)
     return records.take(order[pc.index_in(keys.unique(), keys).to_numpy()])
 

@@ -23,6 +23,9 @@ from covshift.methods.space import Distribution
 SCORING_VERSION = 1
 """Part of every key. Raise it when a fit is scored differently; a golden test fails until then."""
 
+NOT_INSTALLED = "needs the extra"
+"""Begins the reason of a skip that is owed to this machine. A record from elsewhere still counts."""
+
 
 def _as_json(value: object) -> object:
     """An object counts by its code and its state, never by its address."""
@@ -143,7 +146,8 @@ class _Pair:
         """All that decides a result, but for the seed and the hyperparameters."""
         method, task = self.method, self.study.task.fingerprint()
         sees = method.sees, self.hold_out_envs
-        return [SCORING_VERSION, task, method.name, self.code, *sees, self.skip_reason]
+        skip = None if (self.skip_reason or "").startswith(NOT_INSTALLED) else self.skip_reason
+        return [SCORING_VERSION, task, method.name, self.code, *sees, skip]
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
