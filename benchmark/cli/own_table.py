@@ -90,7 +90,7 @@ def compare(
     say(experiment.describe())
     out = out or default_folder(files, experiment.title, sheet)
     if dry_run:
-        print(estimate(experiment.suite, out, resources))
+        print(estimate(experiment.suite_with_final_fit, out, resources))
         return
     with _prints_to_stderr():
         result = run_experiment(experiment, out, resources)

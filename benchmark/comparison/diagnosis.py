@@ -1,7 +1,8 @@
 """What shifted in each test environment: whether ERM's loss rose, why, and which features moved."""
 
 import logging
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,7 @@ def diagnose(folds: Folds, predicted: OutOfFold) -> pd.DataFrame:
                 risen[env] = p, q
 
     split = sorted(risen, key=lambda env: -rows[env]["loss"])[:MAX_SPLIT]
-    if split:
-        log.info("Splitting the rise in loss in %s.", counted(len(split), "environment"))
-    for env in split:
+    for env in _with_progress(split):
         (p, q), row = risen[env], rows[env]
         parts = decompose(p, q)
         # Squared errors add up, so the parts of an RMSE are their shares of its rise.
@@ -85,6 +84,17 @@ def diagnose(folds: Folds, predicted: OutOfFold) -> pd.DataFrame:
         if row["shift"] == "not split":
             row["shift"] = parts.reading
     return pd.DataFrame([rows[env] for env in predicted.tests])
+
+
+def _with_progress(envs: list[str]) -> Iterable[str]:
+    if envs:
+        log.info("Finding the cause of the rise in loss in %s.", counted(len(envs), "environment"))
+    if not (envs and sys.stderr.isatty()):
+        return envs
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(envs, "diagnosis", console=Console(stderr=True), transient=True)
 
 
 def _terms(parts: Decomposition, scale: float) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from covshift.benchmark.comparison.lineup import FAVOURITE, Candidate, Specs, make_lineup
@@ -83,6 +83,19 @@ class Experiment:
             for one in self.candidates
         ]
         return Suite(SUITE, self.title, studies, rules=(self.request.select,), figures=("boxplot",))
+
+    @property
+    def suite_with_final_fit(self) -> Suite:
+        """For an estimate of the time: the slowest candidate on all rows stands for that fit."""
+        rows, task = self.folds.rows, self.folds.tasks[-1]
+        shape = len(rows.y), rows.features.shape[1], task.n_classes
+        slowest = max(
+            self.forced or self.candidates,
+            key=lambda one: one.bound.estimate_time(*shape, image=False).per_fit,
+        )
+        whole = replace(task, name="final fit", fold_of=None, data=rows, digest="all rows")
+        final = Study(whole, [slowest.entry], [slowest.model_entry], self.seeds[:1], 1)
+        return replace(self.suite, studies=[*self.suite.studies, final])
 
     def place(self, env: str) -> str:
         """An environment with its column, such as 'season 1'."""

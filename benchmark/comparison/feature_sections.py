@@ -7,7 +7,7 @@ from covshift.benchmark.comparison.fitted.profile import describe_changes
 from covshift.benchmark.comparison.unlabelled import UnlabelledCheck
 from covshift.benchmark.comparison.verdict import Verdict
 from covshift.benchmark.metrics import METRICS
-from covshift.benchmark.report.document import ReportTable, Section, TableCell, decimals_for, figure
+from covshift.benchmark.report.document import Block, ReportTable, TableCell, decimals_for, figure
 from covshift.common.messages import counted
 
 FEATURES = 8  # in a table
@@ -24,34 +24,30 @@ def leading_effects(reliance: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFra
     return reliance[["feature"]].merge(leading[key]).head(STEADY_SHOWN).merge(effects)
 
 
-def features_section(
-    experiment: Experiment, verdict: Verdict, reliance: pd.DataFrame, effects: pd.DataFrame
-) -> Section:
+def reliance_table(experiment: Experiment, verdict: Verdict, reliance: pd.DataFrame) -> Block:
     name, schema = verdict.chosen.name, experiment.table.schema
     used = reliance[reliance["share"] >= LEAST_SHARE].head(FEATURES)
-    relied: ReportTable | str = f"{name} relies on no feature in particular."
-    if len(used):
-        decimals, unit = decimals_for(used["change"]), schema.target
-        relied = ReportTable.of(
-            f"What {name} relies on",
-            ["Feature", "Share", "Change"],
-            [
-                [
-                    row.feature,
-                    TableCell(f"{row.share:.0%}", row.share),
-                    TableCell.number(row.change, decimals),
-                ]
-                for row in used.itertuples()
-            ],
-            f"The mean change in the predicted {'probabilities' if schema.classes else unit} when "
-            "the feature is taken from another row, and its share over all features.",
-        )
-    return Section("The features", [relied, _changing(experiment, reliance, effects)])
+    if used.empty:
+        return f"{name} relies on no feature in particular."
+    decimals = decimals_for(used["change"])
+    rows = [
+        [
+            row.feature,
+            TableCell(f"{row.share:.0%}", row.share),
+            TableCell.number(row.change, decimals),
+        ]
+        for row in used.itertuples()
+    ]
+    caption = (
+        f"The mean change in the predicted {'probabilities' if schema.classes else schema.target} "
+        "when the feature is taken from another row, and its share over all features."
+    )
+    return ReportTable.of(f"What {name} relies on", ["Feature", "Share", "Change"], rows, caption)
 
 
-def _changing(
+def changing_effects(
     experiment: Experiment, reliance: pd.DataFrame, effects: pd.DataFrame
-) -> ReportTable | str:
+) -> Block:
     if effects.empty:
         return "The environments have too few rows to compare the effects of features."
     if not effects["changes"].any():
@@ -68,8 +64,7 @@ def _changing(
     caption = (
         f"The change in {'the log odds' if schema.classes else schema.target} for one standard "
         "deviation of a number, or for a label against the commonest one, with the other leading "
-        "features held fixed. Such a feature may mislead the model in a new environment; a "
-        "comparison with --drop shows whether it does."
+        "features held fixed."
     )
     if len(by_feature) > FEATURES:
         caption += f" The effects of {counted(len(by_feature) - FEATURES, 'more feature')} change."
@@ -77,12 +72,9 @@ def _changing(
     return ReportTable.of("Effects that change between environments", header, rows, caption)
 
 
-def unlabelled_section(
-    experiment: Experiment, verdict: Verdict, check: UnlabelledCheck | None
-) -> list[Section]:
-    """One section if unlabelled rows were given, and otherwise none."""
-    if check is None:
-        return []
+def unlabelled_findings(
+    experiment: Experiment, verdict: Verdict, check: UnlabelledCheck
+) -> list[str]:
     chosen, place = verdict.chosen, experiment.place(check.nearest)
     others = ", ".join(f"{env}: {distance:.2f}" for env, distance in check.distances[1:4].items())
     distances = f"at a distance of {check.distances.iloc[0]:.2f} on a scale of 0 to 1"
@@ -100,4 +92,4 @@ def unlabelled_section(
         shown = figure(score, decimals_for([chosen.mean]))
         likeness += f" There, the {METRICS[chosen.metric].label} of {chosen.name} was {shown}."
     changes = describe_changes(check.changes) or ["No column differs clearly from the table's."]
-    return [Section("The unlabelled rows", [likeness, *changes])]
+    return [likeness, *changes]

@@ -14,7 +14,7 @@ from covshift.benchmark.suites.own_table.rows import TableRows
 from covshift.common.seeds import stream
 from covshift.datasets.coding import CategoryCoding, TableCoding
 
-SHUFFLED_ROWS = 20_000  # over all features
+SHUFFLED_ROWS = 10_000  # over all features
 ALPHA = 0.01  # the chance that a table of steady effects names any
 MIN_CHANGE = 0.1  # of the target's standard deviation, or twice that in log odds
 MAX_COLUMNS, ROWS_PER_COLUMN = 20, 8

@@ -5,6 +5,8 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from covshift.benchmark.suites.suite import MethodEntry, ModelEntry
 from covshift.common.messages import choose
 from covshift.common.plugins import anchored
@@ -73,6 +75,11 @@ class Candidate:
             if text and not text.startswith(f"{kind.__name__}("):  # a dataclass writes its own
                 return text.strip().splitlines()[0]
         return ""
+
+    def fits_in(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A run's rows for each of its trials, seeds and folds."""
+        own = frame[frame["method"] == self.method]
+        return own if self.own_model else own[own["model"] == self.model]
 
 
 @dataclass(frozen=True)

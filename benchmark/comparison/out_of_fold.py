@@ -40,17 +40,12 @@ class OutOfFoldReader:
             for task in experiment.folds.tasks
         ]
 
-    def fits(self, candidate: Candidate) -> pd.DataFrame:
-        """The run's rows for every trial, seed and fold of a candidate."""
-        own = self._frame[self._frame["method"] == candidate.method]
-        return own if candidate.own_model else own[own["model"] == candidate.model]
-
     def read(self, candidate: Candidate) -> OutOfFold | None:
         """Return None if some fold or seed has no finished trial, or if it trained on test rows."""
         if candidate.role == "oracle":
             return None
         experiment, tasks = self._experiment, self._experiment.folds.tasks
-        picks = select(self.fits(candidate), experiment.request.select)
+        picks = select(candidate.fits_in(self._frame), experiment.request.select)
         seeds = experiment.seeds_of(candidate)
         if len(picks) < len(tasks) * len(seeds):
             return None

@@ -1,80 +1,86 @@
 """The `report/` folder of a comparison: one page, its plots, and the table of methods."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from covshift.benchmark.analysis.selection import RULES
-from covshift.benchmark.comparison import sections
+from covshift.benchmark.comparison import charts, overview, sections, terms
 from covshift.benchmark.comparison.destinations import REPORT_FOLDER
-from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.feature_sections import (
-    features_section,
-    leading_effects,
-    unlabelled_section,
+    changing_effects,
+    reliance_table,
+    unlabelled_findings,
 )
 from covshift.benchmark.comparison.result import Comparison
-from covshift.benchmark.comparison.verdict import Verdict
-from covshift.benchmark.metrics import METRICS
-from covshift.benchmark.report.document import Section
+from covshift.benchmark.report.document import Block, Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import format_sections, to_csv
 from covshift.benchmark.report.output import SUFFIXES
 from covshift.benchmark.report.page import PagePart, View, page
-from covshift.benchmark.report.plots import Chart, Plot, Series
-from covshift.common.files import write_file
+from covshift.benchmark.report.plots import Chart
 
-CAPTIONS = {
-    "reliance": "What the model relies on",
-    "effects": "The effect of features in each environment",
-}
+APPLY = (
+    "The recommended model has been trained on all rows and stored. To apply it to new rows, run "
+    "“covshift predict DIR FILE”, where DIR is the folder of this comparison. With "
+    "“--interval 0.9”, each prediction comes with a margin of error."
+)
 
 
 def write_report(folder: Path, result: Comparison) -> None:
-    experiment, verdict, summary = result.experiment, result.verdict, result.summary
+    experiment, summary, parts = result.experiment, result.summary, _parts(result)
     writer, rule, report = Writer(), experiment.request.select, folder / REPORT_FOLDER
     tables, figures = report / "tables", report / "figures"
-    table = Section("", [sections.methods_table(experiment, verdict, summary)])
+    table = Section("", [sections.methods_table(experiment, result.verdict, summary)])
     for format, suffix in SUFFIXES.items():
         writer.text(tables / f"{rule}.{suffix}", format_sections([table], format))
     writer.text(tables / f"{rule}.csv", to_csv(summary))
-    chart = _boxplot(experiment, verdict)
-    picture = chart, writer.picture(figures, chart)
-    for earlier in RULES:
-        writer.remove_others(tables, f"{earlier}.*")
+    for block in (block for part in parts for block in part.always.blocks):
+        if isinstance(block, Chart):
+            writer.vector(figures, block)
+    for place, names in ((tables, RULES), (figures, charts.NAMES)):
+        for name in names:
+            writer.remove_others(place, f"{name}.*")
+    title = f"Predicting {experiment.title}"
+    writer.text(report / "report.html", page(title, parts, rule))
 
-    def part(section: Section, *pictures: tuple[Chart, bytes]) -> PagePart:
-        return PagePart(section.title, pictures=pictures, always=View(section.blocks))
 
-    features = features_section(experiment, verdict, result.reliance, result.effects)
-    parts = [
-        part(Section("Verdict", verdict.paragraphs())),
-        *map(part, unlabelled_section(experiment, verdict, result.unlabelled)),
-        part(sections.methods_section(experiment, verdict, summary), picture),
-        part(sections.environments_section(experiment, verdict)),
-        part(sections.shift_section(experiment, verdict, result.diagnosis)),
-        part(features, *_feature_pictures(result, figures)),
-        part(sections.setup_section(experiment)),
-        part(sections.terms_section(experiment)),
+def _parts(result: Comparison) -> list[PagePart]:
+    """The answers come first, and then the evidence for them."""
+    experiment, verdict, diagnosis = result.experiment, result.verdict, result.diagnosis
+    reliance, effects = result.reliance, result.effects
+    shifted = overview.what_shifted(experiment, verdict, diagnosis)
+    if result.unlabelled:
+        shifted += unlabelled_findings(experiment, verdict, result.unlabelled)
+    return [
+        _part("What was run", overview.what_was_run(experiment), sections.setup(experiment)),
+        _part("What to use", overview.what_to_use(verdict)),
+        _part(
+            "What error to expect",
+            [*overview.what_to_expect(verdict), charts.environments_chart(experiment, verdict)],
+        ),
+        _part("What shifted", shifted),
+        _part("What to do", [*result.next_steps(), APPLY]),
+        _part(
+            "All methods",
+            [
+                charts.methods_chart(experiment, verdict),
+                *sections.methods(experiment, verdict, result.summary),
+                terms.methods_glossary(experiment),
+            ],
+            Section("Each environment's scores", [sections.scores_table(experiment, verdict)]),
+        ),
+        _part("The shift in detail", sections.shift_tables(experiment, verdict, diagnosis)),
+        _part(
+            "The features",
+            [
+                *charts.feature_charts(experiment, reliance, effects),
+                changing_effects(experiment, reliance, effects),
+            ],
+            Section("Reliance in figures", [reliance_table(experiment, verdict, reliance)]),
+        ),
+        _part("Terms", [terms.words_glossary(experiment)]),
     ]
-    writer.text(report / "report.html", page(experiment.title, parts, rule))
 
 
-def _feature_pictures(result: Comparison, folder: Path) -> list[tuple[Chart, bytes]]:
-    from covshift.benchmark.comparison import feature_plots  # matplotlib takes a second to import
-
-    shown, target = leading_effects(result.reliance, result.effects), result.recipe.schema.target
-    changing = set(shown.loc[shown["changes"], "feature"])
-    drawn = {"reliance": feature_plots.plot_reliance(result.reliance, changing)}
-    if len(shown):
-        drawn["effects"] = feature_plots.plot_effects(shown, target)
-    else:
-        (folder / "effects.png").unlink(missing_ok=True)
-    for name, content in drawn.items():
-        write_file(folder / f"{name}.png", content)
-    return [(Chart(name, name, CAPTIONS[name], "", []), png) for name, png in drawn.items()]
-
-
-def _boxplot(experiment: Experiment, verdict: Verdict) -> Chart:
-    boxes = [Series(one.name, one.method, one.by_env.tolist()) for one in verdict.ranking]
-    plot = Plot("", f"Test {METRICS[experiment.metric].label}", "", boxes, [])
-    caption = "Each dot is a test environment. The best estimate is at the top."
-    return Chart("boxplot", "boxplot", experiment.title, caption, [plot])
+def _part(title: str, blocks: Sequence[Block], *folded: Section) -> PagePart:
+    return PagePart(title, always=View(blocks, folded))

@@ -1,6 +1,7 @@
 """The outcome of `compare`. What costs time is worked out when it is first asked for."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -10,9 +11,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.comparison import advice, sections
 from covshift.benchmark.comparison.diagnosis import diagnose
+from covshift.benchmark.comparison.early_fit import EarlyFit
 from covshift.benchmark.comparison.experiment import Experiment
-from covshift.benchmark.comparison.feature_sections import features_section, unlabelled_section
+from covshift.benchmark.comparison.feature_sections import (
+    changing_effects,
+    reliance_table,
+    unlabelled_findings,
+)
 from covshift.benchmark.comparison.features import measure_effects, measure_reliance
 from covshift.benchmark.comparison.fitted.intervals import Answers, Calibration
 from covshift.benchmark.comparison.fitted.model import FittedModel
@@ -20,12 +27,12 @@ from covshift.benchmark.comparison.lineup import Candidate
 from covshift.benchmark.comparison.out_of_fold import OutOfFold
 from covshift.benchmark.comparison.pipeline import TablePipeline
 from covshift.benchmark.comparison.recipe import Recipe
-from covshift.benchmark.comparison.sections import methods_section, shift_section
 from covshift.benchmark.comparison.summary import by_environment
 from covshift.benchmark.comparison.unlabelled import UnlabelledCheck, check_unlabelled
 from covshift.benchmark.comparison.verdict import Verdict
-from covshift.benchmark.report.document import Section
+from covshift.benchmark.report.document import Block, Section
 from covshift.benchmark.report.formats import format_sections
+from covshift.benchmark.sweep.progress import duration
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +48,7 @@ class Comparison:
     out_of_fold: dict[Candidate, OutOfFold]  # of the chosen candidate, and of ERM
     recipe: Recipe
     device: str
+    early_fit: EarlyFit | None = None  # of `recipe`, if it is already being trained
 
     @property
     def environments(self) -> pd.DataFrame:
@@ -56,8 +64,22 @@ class Comparison:
     @cached_property
     def pipeline(self) -> TablePipeline:
         """The verdict's method, trained on all labelled rows."""
-        log.info("Training %s on all labelled rows.", self.verdict.chosen.name)
-        return self.recipe.fit(self.device)
+        early_fit, self.early_fit = self.early_fit, None
+        name, rows = self.verdict.chosen.name, f"{len(self.recipe.data.y):,}"
+        if early_fit:
+            log.info("Finishing the fit of %s on all %s labelled rows.", name, rows)
+        else:
+            log.info("Training %s on all %s labelled rows: about %s.", name, rows, self._fit_time())
+        return (early_fit and early_fit()) or self.recipe.fit(self.device)
+
+    def _fit_time(self) -> str:
+        """From the times of the same method in the folds, and the growth in its rows."""
+        experiment, chosen = self.experiment, self.verdict.chosen.candidate
+        trained = np.mean(
+            [len(task.data.rows_of(task.train_envs)) for task in experiment.folds.tasks]
+        )
+        seconds = chosen.fits_in(self.run.frame)["seconds"].mean()
+        return duration(seconds * len(self.recipe.data.y) / trained)
 
     @cached_property
     def model(self) -> FittedModel:
@@ -92,16 +114,29 @@ class Comparison:
         rows = self.experiment.unlabelled
         return rows and check_unlabelled(rows.features, self.experiment.folds.rows)
 
+    def next_steps(self) -> list[str]:
+        return advice.next_steps(
+            self.experiment, self.verdict, self.diagnosis, self.reliance, self.effects
+        )
+
     def findings(self) -> str:
-        """The scores, the shift, the features and the verdict, as text."""
-        sections = [
-            methods_section(self.experiment, self.verdict, self.summary),
-            shift_section(self.experiment, self.verdict, self.diagnosis),
-            features_section(self.experiment, self.verdict, self.reliance, self.effects),
-            *unlabelled_section(self.experiment, self.verdict, self.unlabelled),
-            Section("Verdict", self.verdict.paragraphs()),
-        ]
-        return format_sections(sections, "text")
+        """The scores, the shift, the features, the verdict and what to do, as text."""
+        experiment, verdict, check = self.experiment, self.verdict, self.unlabelled
+        parts: dict[str, Sequence[Block]] = {
+            "All methods": sections.methods(experiment, verdict, self.summary),
+            "The shift": [
+                *sections.shift_tables(experiment, verdict, self.diagnosis),
+                *advice.shift_findings(experiment, self.diagnosis),
+            ],
+            "The features": [
+                reliance_table(experiment, verdict, self.reliance),
+                changing_effects(experiment, self.reliance, self.effects),
+            ],
+            "The unlabelled rows": unlabelled_findings(experiment, verdict, check) if check else [],
+            "Verdict": verdict.paragraphs(),
+            "What to do": self.next_steps(),
+        }
+        return format_sections([Section(*part) for part in parts.items() if part[1]], "text")
 
     def __repr__(self) -> str:
         return f"{self.experiment.describe()}\n{self.findings()}"

@@ -1,7 +1,5 @@
 """The comparison's scores as frames."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
@@ -12,13 +10,12 @@ from covshift.benchmark.comparison.verdict import Verdict
 from covshift.common.messages import counted
 
 
-def summarise(
-    experiment: Experiment, verdict: Verdict, fits: Mapping[Candidate, pd.DataFrame]
-) -> pd.DataFrame:
+def summarise(experiment: Experiment, verdict: Verdict, frame: pd.DataFrame) -> pd.DataFrame:
     """One row per candidate, the best first and those without a result last."""
     scored = {one.candidate: one for one in verdict.ranking}
     rows = []
     for candidate in dict.fromkeys([*scored, *experiment.candidates]):
+        fits = candidate.fits_in(frame)
         row = {
             "task": experiment.title,
             "method": candidate.method,
@@ -27,8 +24,8 @@ def summarise(
             "metric": experiment.metric,
             "seeds": len(experiment.seeds_of(candidate)),
             "complete": candidate in scored,
-            "note": why_unfinished(candidate, fits[candidate]),
-            "seconds": fits[candidate]["seconds"].sum(),
+            "note": why_unfinished(candidate, fits),
+            "seconds": fits["seconds"].sum(),
         }
         rows.append(row | (_scores(scored[candidate], verdict) if candidate in scored else {}))
     return pd.DataFrame(rows).fillna({"worst_env": "", "against_best": "no result"})

@@ -69,13 +69,7 @@ class Verdict:
         return " ".join(self.paragraphs())
 
     def paragraphs(self) -> list[str]:
-        evidence = [
-            self._against_erm(),
-            self._passed_over(),
-            self._against_others(),
-            self._caution(),
-        ]
-        return [f"{self._advice()} {self._expectation()}", " ".join(filter(None, evidence))]
+        return [f"{self.advice()} {self.expectation()}", self.evidence()]
 
     def _gain(self, one: Performance, other: Performance) -> Gain:
         return gain_over(one, other, self.aim, rivals=len(self.ranking) - 1)
@@ -83,7 +77,7 @@ class Verdict:
     def _figure(self, value: float) -> str:
         return figure(value, decimals_for([self.best.mean]))
 
-    def _advice(self) -> str:
+    def advice(self) -> str:
         label = METRICS[self.best.metric].label
         measure = f"expected {label} in a new environment"
         if self.aim == "worst":
@@ -92,7 +86,7 @@ class Verdict:
             return f"Use {self.best.name}. It has the best {measure}."
         return f"Use {self.chosen.name}, as --use asks."
 
-    def _expectation(self) -> str:
+    def expectation(self) -> str:
         chosen, label = self.chosen, METRICS[self.best.metric].label
         mean, worst, low, high = map(self._figure, (chosen.mean, chosen.worst, *chosen.range))
         place = self.place(chosen.worst_env)
@@ -105,6 +99,10 @@ class Verdict:
             f"Expect its {label} to be about {mean}, and from {low} to {high} in {COVERAGE:.0%} of "
             f"environments like the {len(chosen.by_env)} tested. Its worst was {worst}, in {place}."
         )
+
+    def evidence(self) -> str:
+        parts = self._against_erm(), self._passed_over(), self._against_others(), self._caution()
+        return " ".join(filter(None, parts))
 
     def _against_erm(self) -> str:
         chosen, erm = self.chosen, self.erm

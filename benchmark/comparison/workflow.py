@@ -3,15 +3,17 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from covshift.benchmark.comparison.destinations import check_run_folder
+from covshift.benchmark.comparison.early_fit import EarlyFit, fitting_early
 from covshift.benchmark.comparison.experiment import SUITE, Experiment, Request, make_experiment
 from covshift.benchmark.comparison.fitted.file import save_model
-from covshift.benchmark.comparison.lineup import BASELINE, Candidate, Specs
+from covshift.benchmark.comparison.lineup import BASELINE, FAVOURITE, Candidate, Specs
 from covshift.benchmark.comparison.out_of_fold import OutOfFoldReader
 from covshift.benchmark.comparison.page import write_report
 from covshift.benchmark.comparison.performance import deal_batches, measure_performance
@@ -21,6 +23,7 @@ from covshift.benchmark.comparison.summary import summarise, why_unfinished
 from covshift.benchmark.comparison.verdict import Verdict, rank
 from covshift.benchmark.records.predictions import Predictions
 from covshift.benchmark.records.store import Store
+from covshift.benchmark.sweep.forking import can_fork
 from covshift.benchmark.sweep.plan import make_plan
 from covshift.benchmark.sweep.runner import Resources, run_plan
 from covshift.datasets.table import Source
@@ -80,33 +83,51 @@ def run_experiment(experiment: Experiment, folder: Path, resources: Resources) -
     """
     check_run_folder(folder, SUITE)
     store = Store(folder)
-    with store.locked():
+    # The early fit starts first, so that its process never holds the lock.
+    with _early_fit(experiment, resources) as early_fit, store.locked():
         result = _train(experiment, store, resources)
+        if result.verdict.chosen.method == FAVOURITE:
+            result.early_fit = early_fit
         save_model(result.model, folder, (result.recipe.method, result.recipe.model))
         write_report(folder, result)
     return result
+
+
+def _early_fit(
+    experiment: Experiment, resources: Resources
+) -> AbstractContextManager[EarlyFit | None]:
+    """Start the favourite's final fit, which tunes itself and so needs nothing from the folds.
+
+    That takes a process beyond the workers, so it is done only where `jobs` sets no limit.
+    """
+    choices = experiment.forced or experiment.candidates
+    favourite = next((one for one in choices if one.method_spec == FAVOURITE), None)
+    spare = resources.jobs is None and not resources.on_gpu and resources.cores() > 1
+    if favourite and len(experiment.seeds_of(favourite)) == 1 and spare and can_fork():
+        return fitting_early(_recipe(experiment, favourite, {}, experiment.seeds[0]))
+    return nullcontext()
 
 
 def _train(experiment: Experiment, store: Store, resources: Resources) -> Comparison:
     predictions = Predictions(store.folder, experiment.folds.secret)
     run = run_plan(make_plan(experiment.suite), store, resources, predictions)
     reader = OutOfFoldReader(experiment, run.frame, predictions)
-    fits = {candidate: reader.fits(candidate) for candidate in experiment.candidates}
-    verdict = _judge(experiment, reader)
+    verdict = _judge(experiment, reader, run.frame)
     chosen = verdict.chosen.candidate
+    best = best_setting(chosen.fits_in(run.frame), experiment.request.select)
     kept = {one: reader.read(one) for one in {chosen, verdict.erm.candidate}}
     return Comparison(
         experiment,
         run,
         verdict,
-        summarise(experiment, verdict, fits),
+        summarise(experiment, verdict, run.frame),
         {candidate: own for candidate, own in kept.items() if own},
-        _recipe(experiment, chosen, fits[chosen]),
+        _recipe(experiment, chosen, best["params"], int(best["seed"])),
         "cpu" if resources.cluster else resources.device,
     )
 
 
-def _judge(experiment: Experiment, reader: OutOfFoldReader) -> Verdict:
+def _judge(experiment: Experiment, reader: OutOfFoldReader, frame: pd.DataFrame) -> Verdict:
     data, scored = experiment.folds.compared, {}
     batches = deal_batches(data)
     for candidate in experiment.candidates:
@@ -118,7 +139,7 @@ def _judge(experiment: Experiment, reader: OutOfFoldReader) -> Verdict:
     erm = [candidate for candidate in experiment.candidates if candidate.method == BASELINE]
     for needed in filter(None, (erm, experiment.forced)):
         if not any(candidate in scored for candidate in needed):
-            why = why_unfinished(needed[0], reader.fits(needed[0]))
+            why = why_unfinished(needed[0], needed[0].fits_in(frame))
             raise ValueError(
                 f"there is no verdict, since {needed[0].name} has no complete result: "
                 f"{why or 'its score is undefined in every test environment'}"
@@ -127,13 +148,13 @@ def _judge(experiment: Experiment, reader: OutOfFoldReader) -> Verdict:
     return Verdict(rank(list(scored.values()), aim), aim, experiment.forced, experiment.place)
 
 
-def _recipe(experiment: Experiment, chosen: Candidate, fits: pd.DataFrame) -> Recipe:
-    best, table = best_setting(fits, experiment.request.select), experiment.table
+def _recipe(experiment: Experiment, chosen: Candidate, params: dict[str, Any], seed: int) -> Recipe:
+    table = experiment.table
     return Recipe(
         method=chosen.method_spec,
         model=chosen.model_spec,
-        params=best["params"],
-        seed=int(best["seed"]),
+        params=params,
+        seed=seed,
         schema=table.schema,
         data=experiment.folds.rows,
         unlabelled=experiment.unlabelled and experiment.unlabelled.features,

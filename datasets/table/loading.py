@@ -48,6 +48,8 @@ def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
     rows = _usable_rows([target, env, weight] if weight else [target, env], account)
     y, classes = _outcome(target, rows, sheets, options.task)
     env = _rows_of(env, rows)
+    if env.name not in options.keep:  # as a feature, it gets the note below
+        account.add_doubt_of_dates(env)
     division = environments.divide(env, options.periods)
     train = environments.training_environments(division, options.train)
 

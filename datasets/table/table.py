@@ -39,6 +39,10 @@ class Account:
             parts.append(f"{missing:,} missing")
         self.roles[column.name] = ", ".join(parts)
         self.add_remark(column)
+        self.add_doubt_of_dates(column)
+
+    def add_doubt_of_dates(self, column: Column) -> None:
+        """Say if a column's numbers could be dates, which only its name could settle."""
         low, high = _SERIAL_DATES
         if low < (column.convention.largest or 0) < high and column.values.min() > low:
             advice = "if these are a spreadsheet's dates, put 'date' in the column's name"

@@ -6,11 +6,9 @@ from typing import Any
 from covshift.benchmark.metrics import METRICS
 from covshift.common.messages import choose
 from covshift.datasets.table import Format, Options
+from covshift.datasets.task import CLASS_METRICS, REGRESSION_METRICS
 
 HOLDOUTS = ("forward", "each")
-# The first of each is the default. Accuracy would reward a model that never predicts a rare class.
-REGRESSION_METRICS = ("rmse", "mse")
-CLASS_METRICS = ("log_loss", "accuracy", "balanced_accuracy", "auc")
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,8 @@ class Design:
             raise ValueError(
                 f"--metric for {kind} is one of {', '.join(fitting)}, not {self.metric!r}"
             )
-        return self.metric or fitting[0]
+        # Accuracy would reward a model that never predicts a rare class.
+        return self.metric or ("log_loss" if n_classes else "rmse")
 
 
 _OWN_KEYS = [

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,7 @@ def changing(result):
 def test_reliance_follows_the_truth_and_a_reversed_effect_is_named(quick, classes):
     result = quick(sites(1000, flip=1.5, classes=classes), use="erm")
     assert result.reliance["feature"].tolist()[:2] == ["strong", "weak"]
+    assert result.next_steps()[0].startswith("Check that you will know strong")
     assert changing(result) == {"fickle"}
     effects = result.effects.query("feature == 'fickle'").sort_values("env")
     assert (np.abs(effects["effect"] - [-1.5, 0, 1.5]) < 3 * effects["error"]).all()
@@ -41,9 +44,13 @@ def test_the_page_plots_both_and_keeps_names_as_text(quick, tmp_path):
     name = r"<i>$\oops{$ _x"
     result = quick(sites(1000, flip=1.5).rename(columns={"fickle": name}), out=tmp_path)
     page = (tmp_path / "report" / "report.html").read_text()
-    assert page.count("<img") == 3 and "<i>$" not in page and "&lt;i&gt;$" in page
+    assert page.count('class="chart"') == 4 and "<i>$" not in page and "&lt;i&gt;$" in page
     assert name in str(result) and "Effects that change" in str(result)
-    assert (tmp_path / "report" / "figures" / "effects.png").is_file()
+    for plot in ("reliance", "effects"):
+        assert (
+            name in ElementTree.parse(tmp_path / f"report/figures/{plot}.svg").getroot().itertext()
+        )
+    assert f"The effect of {name} changes" in " ".join(result.next_steps())
 
 
 def test_tiny_environments_say_that_they_cannot_tell(quick):

@@ -184,7 +184,9 @@ def test_the_page_says_what_was_run_and_keeps_names_as_text(quick, houses, tmp_p
     for words in ("Expect its RMSE", "What was run", "ordinary training", "DISDE", "&lt;b&gt;"):
         assert words in page
     assert page.count("<b>") == page.count("</b>") and 'type="radio"' not in page
-    assert list(tmp_path.glob("report/figures/boxplot*.png"))
+    plot = (tmp_path / "report" / "figures" / "boxplot.svg").read_text()
+    assert all(f">{name}</text>" in plot for name in ("erm (linear)", "ridge", "constant"))
+    assert "control" not in page.split("<main>")[1].split("<script>")[0]
     assert "a_b & $c%" not in (tmp_path / "report" / "tables" / "validation.tex").read_text()
 
 

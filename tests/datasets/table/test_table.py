@@ -275,7 +275,7 @@ def test_groups_and_weights_are_no_features(frame, rng):
 
 
 def test_numbers_that_could_be_serial_dates_are_pointed_out(frame, rng):
-    assert (
-        "spreadsheet's dates" in load(frame.assign(sold=rng.integers(43000, 44000, N))).describe()
-    )
-    assert "spreadsheet's dates" not in load(frame.assign(pay=rng.integers(0, 44000, N))).describe()
+    frame = frame.assign(sold=rng.integers(43000, 44000, N), pay=rng.integers(0, 44000, N))
+    for options in ({}, {"env": "sold"}, {"env": "sold", "keep": "sold"}):
+        (note,) = load(frame, **options).account.notes
+        assert note.startswith("sold: ") and "spreadsheet's dates" in note

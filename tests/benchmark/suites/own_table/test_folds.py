@@ -78,7 +78,7 @@ def test_categories_give_way_when_the_encoded_table_would_not_fit():
         ([50, 3], {}, "leaves 3 rows to train on"),
         ([12, 12], {"task": "classification"}, "to validate on"),
         ([50, 50], {"drop": "x", "keep": "site"}, "no feature varies"),
-        ([50, 50], {"metric": "auc"}, "for regression is one of rmse, mse"),
+        ([50, 50], {"metric": "auc"}, "for regression is one of mse, rmse"),
         ([50, 50], {"group": "site"}, "a single group to train on"),
         ([50, 50], {"folds": 1}, "--folds must be"),
         ([50, 50], {"dorp": "x"}, "did you mean 'drop'"),
