@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean
 from typing import NamedTuple
 
@@ -56,9 +56,10 @@ class Ranking:
         ranked = (
             pairing
             for pairing, logs in self.logs.items()
-            if pairing.role != "oracle" and len(logs) == self.n_tables
+            if pairing.role != "oracle" and len(logs) == self.n_tables > 0
         )
         self.field = sorted(ranked, key=lambda pairing: fmean(self.logs[pairing].values()))
+        self._on_same_model = cache(self._compare_on_same_model)
 
     @classmethod
     def of(cls, results: Results) -> "Ranking | None":
@@ -84,15 +85,7 @@ class Ranking:
 
     def on_same_model(self, tasks: Sequence[str] | None = None) -> dict[Pairing, Ratio]:
         """Each method's ratio to ERM on the same model, over those `tasks` that it applies to."""
-        summaries = (s for s in on_real_tables(self.results) if tasks is None or s.task in tasks)
-        by_model = grouped(summaries, lambda summary: summary.model)
-        ratios = {
-            pair: ratio
-            for own in by_model.values()
-            for pair, ratio in method_ratios(self.results, ERM, own).items()
-        }
-        methods = (pairing for pairing in self.summaries if pairing.role == "method")
-        return {p: ratios[p.method, p.model] for p in methods if (p.method, p.model) in ratios}
+        return self._on_same_model(tuple(self.tasks if tasks is None else tasks))
 
     def mean_ranks(self, pairings: Sequence[Pairing]) -> dict[Pairing, float]:
         """Among these members of the field. Equal scores share their ranks."""
@@ -110,7 +103,15 @@ class Ranking:
         """The `top` methods, each on its best model, with CatBoost, every ERM and `also`."""
         methods = (p for p in self.field if p.role == "method" and p not in self.erms)
         leaders = [own[0] for own in grouped(methods, lambda pairing: pairing.method).values()]
-        kept = {*leaders[:top], self.best(OUTSIDE_REFERENCE), *self.erms, *also}
+        # The reference needs a rival, even where that is only a control.
+        rival = next(pairing for pairing in self.field if pairing != self.reference)
+        kept = {
+            *(leaders or [rival])[:top],
+            self.field[0],
+            self.best(OUTSIDE_REFERENCE),
+            *self.erms,
+            *also,
+        }
         return [pairing for pairing in self.field if pairing in kept]
 
     def find(self, text: str) -> list[Pairing]:
@@ -120,6 +121,17 @@ class Ranking:
             return found
         choices = (name for own in names.values() for name in own)
         raise ValueError(f"no real table has results for {text!r}; {nearest(text, choices)}")
+
+    def _compare_on_same_model(self, tasks: Sequence[str]) -> dict[Pairing, Ratio]:
+        summaries = (one for one in on_real_tables(self.results) if one.task in tasks)
+        by_model = grouped(summaries, lambda summary: summary.model)
+        ratios = {
+            pair: ratio
+            for own in by_model.values()
+            for pair, ratio in method_ratios(self.results, ERM, own).items()
+        }
+        methods = (pairing for pairing in self.summaries if pairing.role == "method")
+        return {p: ratios[p.method, p.model] for p in methods if (p.method, p.model) in ratios}
 
     def _standing_of_erm(self, pairing: Pairing) -> tuple[int, float]:
         own = self.scored(pairing).values()

@@ -12,12 +12,12 @@ GAPS = ("oracle", "validation")
 
 
 def by_kind(results: Results) -> dict[str, list[str]]:
-    """The built-in tables whose environments are periods, and those with sites or subjects."""
+    """The built-in tables whose environments are periods, and those with sites or other groups."""
     from covshift.datasets import REAL_TABLES, get_task
 
     tasks = [task for task in real_tables(results.run.manifest) if task in REAL_TABLES]
     periods = [task for task in tasks if get_task(task).ordered]
-    kinds = {"Periods": periods, "Sites or subjects": [t for t in tasks if t not in periods]}
+    kinds = {"Periods": periods, "Sites and groups": [t for t in tasks if t not in periods]}
     return {kind: own for kind, own in kinds.items() if own}
 
 

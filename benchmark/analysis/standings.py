@@ -6,6 +6,7 @@ Here the seed is the unit of a test, and wins and losses count tasks. `ranking` 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from statistics import fmean, geometric_mean
 
 from covshift.benchmark.analysis.paired import against, place
@@ -31,10 +32,14 @@ class Track:
             for method, own in self.methods.items()
             if sum(summary.ranked for summary in own) == len(self.tasks)
         ]
-        # Each suite corrects its own tests, so that a verdict here is the one in its tables.
-        self._verdicts = {
+        self._suites = list(suites)
+
+    @cached_property
+    def _verdicts(self) -> dict[Summary, str]:
+        """Each suite corrects its own tests, so that a verdict here is the one in its tables."""
+        return {
             summary: test.verdict
-            for results in suites
+            for results in self._suites
             for summary, test in against(results.run.manifest, results.summaries, ERM).items()
             if test.reference is not summary
         }

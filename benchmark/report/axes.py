@@ -70,8 +70,8 @@ def tick_text(value: float, largest: float) -> str:
     """Written out, labels such as 300,000 would run into each other."""
     for suffix, size, least in (("", 1, 1e9), ("M", 1e6, 1e6), ("k", 1e3, 1e4)):
         if value and largest >= least:
-            return f"{value / size:g}{suffix}"
-    return f"{value:zg}"
+            return f"{value / size:.12g}{suffix}"
+    return f"{value:z.12g}"
 
 
 def usual_limit(groups: Iterable[Sequence[float]]) -> float:

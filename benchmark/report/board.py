@@ -1,6 +1,7 @@
 """What the leaderboard says under each selection rule, apart from any format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from covshift.benchmark.analysis.ranking import OUTSIDE_REFERENCE, Ranking
@@ -62,7 +63,9 @@ class Board:
         by_kind = grouped(self.tracks(rule), has_images)
         for title, own in (("Simulations", by_kind.get(False)), ("Images", by_kind.get(True))):
             if own:
-                views[title] = View([block for track in own for block in _track(track)])
+                views[title] = View(
+                    [b for track in own for b in (_best(track), track_table(track))]
+                )
         return {title: view for title, view in views.items() if view.blocks}
 
     def opening(self, rule: str) -> list[str]:
@@ -76,10 +79,14 @@ class Board:
             where = "real tables with unlabelled target rows"
             paragraphs.append(conclusions.best_on_tables(unlabelled, where))
         if main := self._main_simulations(rule):
-            best = (f"With the {t.model} model, {conclusions.best_on_track(t)}" for t in main)
-            paragraphs.append(" ".join([f"The simulations here are {subject(main[0])}.", *best]))
-            rsw += self._rsw_on_simulations(main[0])
-        return [*paragraphs, " ".join(rsw)] if rsw else paragraphs
+            first, *others = main
+            sentences = [
+                _best(first),
+                *(f"With the {t.model} model, {conclusions.best_on_track(t)}" for t in others),
+            ]
+            paragraphs.append(" ".join(sentences))
+            rsw += self._rsw_on_simulations(first)
+        return [*paragraphs, *rsw]
 
     def choices(self, rule: str) -> list[Block]:
         real = _ranking(self.real, rule)
@@ -99,14 +106,15 @@ class Board:
         simulated = (track for track in self.tracks(rule) if not has_images(track))
         return next(iter(grouped(simulated, subject).values()), [])
 
-    def _rsw_on_simulations(self, track: Track) -> Iterator[str]:
+    def _rsw_on_simulations(self, track: Track) -> list[str]:
         """Its published settings and those that a rule picks differ much, so both are given."""
-        if text := conclusions.rsw_on_track(track):
-            yield f"On the simulations with the {track.model} model, {text}"
-        untuned = (t for t in self._main_simulations("default") if t.model == track.model)
-        for other in untuned if track.rule != "default" else ():
-            if text := conclusions.rsw_on_track(other):
-                yield f"At the published or default settings, {text}"
+        tracks = {f"On the simulations with the {track.model} model,": track}
+        for other in self._main_simulations("default"):
+            if other.model == track.model and other is not track:
+                tracks["At the published or default settings,"] = other
+        found = {opening: conclusions.rsw_on_track(own) for opening, own in tracks.items()}
+        sentences = [f"{opening} {text}" for opening, text in found.items() if text]
+        return [" ".join(sentences)] if sentences else []
 
 
 def _ranking(report: Report | None, rule: str) -> Ranking | None:
@@ -129,7 +137,13 @@ def _real_tables(ranking: Ranking) -> View:
 
 
 def _each_table(ranking: Ranking) -> list[Section]:
-    return details.environment_sections(ranking.results)
+    """Every method's score in every environment under every rule would be most of the page."""
+    whole = ranking.results.rule == "validation"
+    pairings = ranking.summaries if whole else ranking_charts.featured(ranking, 10)
+    shown = {summary for pairing in pairings for summary in ranking.summaries[pairing]}
+    sections = details.environment_sections(ranking.results, shown.__contains__)
+    note = "These are the leading methods and the references. The validation rule shows them all."
+    return sections if whole else [replace(one, blocks=[note, *one.blocks]) for one in sections]
 
 
 def _by_shift(ranking: Ranking) -> View:
@@ -140,6 +154,5 @@ def _by_shift(ranking: Ranking) -> View:
     return View(shift.shift_summary(ranking), folded)
 
 
-def _track(track: Track) -> list[Block]:
-    opening = f"On {subject(track)} with the {track.model} model,"
-    return [f"{opening} {conclusions.best_on_track(track)}", track_table(track)]
+def _best(track: Track) -> str:
+    return f"On {subject(track)} with the {track.model} model, {conclusions.best_on_track(track)}"

@@ -31,6 +31,10 @@ class Dots(NamedTuple):
     opacity: float = 1
     name: str = ""
 
+    @property
+    def look(self) -> tuple[str, float, float]:
+        return self.colour, self.size, self.opacity
+
 
 class Patch(NamedTuple):
     corner: Point
@@ -106,7 +110,7 @@ def text_width(text: str, size: int = SMALL_FONT) -> float:
 def fitted(text: str, room: float, size: int = SMALL_FONT) -> str:
     """`text`, cut from the middle until it fits, as long names tend to differ at their ends."""
     whole = text = one_line(text)
-    kept = min(len(whole), int(room / size * 3))
+    kept = min(len(whole), int(room / size * 4))
     while kept > 2 and text_width(text, size) > room:
         kept -= 1
         text = f"{whole[: kept - kept // 2]}…{whole[-(kept // 2) :]}"

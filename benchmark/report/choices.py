@@ -6,11 +6,13 @@ from covshift.benchmark.analysis.ranking import Ranking
 from covshift.benchmark.analysis.ratios import Ratio, method_ratios
 from covshift.benchmark.analysis.references import Reference
 from covshift.benchmark.analysis.summaries import grouped
+from covshift.benchmark.report.conclusions import VERDICTS
 from covshift.benchmark.report.document import Block, figure
 from covshift.benchmark.report.plots import Chart, Plot
 from covshift.benchmark.report.ranking_charts import NO_CHANGE, ratio_series
 
-_VERDICTS = {"win": "a significant gain", "loss": "a significant loss", "tie": "not significant"}
+MOST_TABLES = 0.75
+"""The share of the tables that a method must apply to, so that its ratio compares with others'."""
 
 
 def choices(ranking: Ranking, rules: Mapping[str, Ratio]) -> list[Block]:
@@ -19,53 +21,64 @@ def choices(ranking: Ranking, rules: Mapping[str, Ratio]) -> list[Block]:
     erms = [summary for erm in ranking.erms for summary in ranking.summaries[erm]]
     found = method_ratios(ranking.results, Reference.to("erm", first.model), erms)
     models = {model: ratio for (_, model), ratio in found.items()}
-    methods = dict(_best_and_median(ranking))
-    kinds = (
-        ("Model", f"ERM's loss, relative to {first.name}", models),
-        ("Method", "Loss relative to ERM on the same model", methods),
-        ("Rule", "Loss relative to the validation rule's choice", rules),
+    best, typical = (dict(_methods(ranking, share)) for share in (0, 0.5))
+    methods = {f"best on {model}": ratio for model, ratio in best.items()}
+    methods |= {f"median on {model}": ratio for model, ratio in typical.items()}
+
+    blocks: list[Block] = []
+    if models:
+        factors = _each(models, "for")
+        blocks.append(f"Changing ERM's model from {first.model} multiplies its loss by {factors}.")
+    if methods:
+        blocks.append(
+            f"With the model kept, the best method multiplies ERM's loss by {_each(best, 'on')}. "
+            f"The median method multiplies it by {_each(typical, 'on')}."
+        )
+    blocks.append(
+        "Where there are several trials, picking one by another rule than validation multiplies "
+        f"the loss by {_each(rules, 'for')}."
+        if rules
+        else "No method has several trials here, so the selection rules cannot be compared."
     )
-    rows = {
-        kind: [ratio_series(name, ratio) for name, ratio in ratios.items()]
-        for kind, _, ratios in kinds
-    }
+    kinds = (
+        ("The model", f"ERM's loss relative to {first.name}", models),
+        ("The method", "Loss relative to ERM on the same model", methods),
+        ("The selection rule", "Loss relative to the validation rule's pick", rules),
+    )
     # The plots share one scale, so that the three choices compare by eye.
-    ends = [end for own in rows.values() for one in own for end in (*one.y, *(one.span or ()))]
+    ends = [end for *_, own in kinds for ratio in own.values() for end in (ratio.low, ratio.high)]
     plots = [
-        Plot(kind, label, "", rows[kind], [NO_CHANGE], log=True, covers=ends)
-        for kind, label, ratios in kinds
-        if ratios
+        Plot(title, label, "", rows, [NO_CHANGE], log=True, covers=ends)
+        for title, label, ratios in kinds
+        if (rows := [ratio_series(name, ratio) for name, ratio in ratios.items()])
     ]
-    chart = Chart(
-        "intervals",
-        "choices",
-        "What the model, the method and the selection rule are each worth",
+    title = "What the model, the method and the selection rule are each worth"
+    caption = (
         "Loss in the worst test environment, as a geometric mean over the real tables with its 95% "
         "interval; lower is better. The best method is picked by these test scores, which flatters "
-        "it. A rule is judged where it had several trials to choose from; the oracle rule sees "
-        "test rows, and weighted is from the unlabelled-target track.",
-        plots,
+        "it. The default rule tunes nothing, the oracle rule sees test rows, and the weighted rule "
+        "needs unlabelled target rows and is measured on their track."
     )
-    sentences = [f"{kind}. {label}: {_figures(ratios)}." for kind, label, ratios in kinds if ratios]
-    if not rules:
-        sentences.append("No method has several trials here, so the rules cannot be compared.")
-    return [*sentences, chart] if plots else [*sentences]
+    return [*blocks, Chart("intervals", "choices", title, caption, plots)] if plots else blocks
 
 
-def _best_and_median(ranking: Ranking) -> Iterator[tuple[str, Ratio]]:
-    """Of the methods that apply to most of the tables, so that their ratios compare."""
+def _methods(ranking: Ranking, share: float) -> Iterator[tuple[str, Ratio]]:
+    """For each model, the ratio of the method that this share of the others are ahead of."""
     ratios = ranking.on_same_model()
-    usual = [p for p in ratios if ratios[p].tables >= 0.75 * ranking.n_tables]
-    for model, own in grouped(usual, lambda pairing: pairing.model).items():
-        order = sorted(own, key=lambda pairing: ratios[pairing].mean)
-        yield f"{model}, best ({order[0].label})", ratios[order[0]]
-        if len(order) > 2:
-            yield f"{model}, median", ratios[order[len(order) // 2]]
+    usual = {p: ratios[p] for p in ratios if ratios[p].tables >= MOST_TABLES * ranking.n_tables}
+    by_model = grouped(usual, lambda pairing: pairing.model)
+    for model in sorted(by_model):
+        order = sorted((usual[pairing] for pairing in by_model[model]), key=lambda r: r.mean)
+        yield model, order[int(share * len(order))]
 
 
-def _figures(ratios: Mapping[str, Ratio]) -> str:
-    return "; ".join(
-        f"{name} {figure(ratio.mean, 2)}"
-        + (f", {_VERDICTS.get(ratio.verdict, ratio.verdict)}" if ratio.verdict else "")
+def _each(ratios: Mapping[str, Ratio], preposition: str) -> str:
+    """The figures in a row, each with its verdict unless none is significant."""
+    all_tied = {ratio.verdict for ratio in ratios.values()} - {""} == {"tie"}
+    *others, last = (
+        f"{figure(ratio.mean, 2)} {preposition} {name}"
+        + ("" if all_tied and ratio.verdict else f" ({VERDICTS.get(ratio.verdict, 'not tested')})")
         for name, ratio in ratios.items()
     )
+    text = f"{', '.join(others)} and {last}" if others else last
+    return f"{text}, with no significant difference" if all_tied else text

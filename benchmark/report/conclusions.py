@@ -13,32 +13,33 @@ from covshift.benchmark.report.document import figure
 from covshift.benchmark.report.layout import listed
 from covshift.common.messages import counted
 
-_MEANINGS = {
+VERDICTS = {
     "win": "a significant gain",
     "loss": "a significant loss",
-    "tie": "which is not significant",
-    UNTESTED: "which is too few to test",
+    "tie": "not significant",
+    UNTESTED: "too few tables to test",
 }
 
 
 def best_on_tables(ranking: Ranking, where: str = "real tables") -> str:
     """The leader, and whether it beats ERM and CatBoost."""
     best, erm = ranking.field[0], ranking.reference
-    opening = f"On {ranking.n_tables} {where}, the best is {_introduced(best)}."
+    sentences = [f"On {ranking.n_tables} {where}, the best is {_introduced(best)}."]
     if best == erm:
-        second = ranking.field[1]
-        sentences = [opening, f"Next is {_introduced(second)}."]
-        best = second
-    else:
-        sentences = [opening]
-    suits = ", ERM's best model" if len(ranking.erms) > 1 else ""
-    ratio = ranking.ratios[best]
-    times = _times(ratio, erm.name + suits)
-    sentences.append(f"Its loss in the worst test environment is {times}: {_outcome(ratio)}.")
+        best = ranking.field[1]
+        sentences.append(f"Next is {_introduced(best)}.")
+    rival = f"ERM on its best model, {erm.model}" if len(ranking.erms) > 1 else erm.name
+    ratios = [ranking.ratios[best]]
+    sentences.append(f"Its loss in the worst test environment is {_compared(ratios[0], rival)}.")
     outside = ranking.best(OUTSIDE_REFERENCE)
     if outside and outside != best:
-        ratio = ranking.against(outside)[best]
-        sentences.append(f"It is {_times(ratio, f'default {outside.name}')}: {_outcome(ratio)}.")
+        ratios.append(ranking.against(outside)[best])
+        sentences.append(f"It is {_compared(ratios[1], f'default {outside.name}')}.")
+    if any(ratio.verdict == "tie" and ratio.high < 1 for ratio in ratios):
+        sentences.append(
+            f"The tests allow for comparing {len(ranking.field)} pairings of a method and a model "
+            "at once, and the intervals do not."
+        )
     return " ".join(sentences)
 
 
@@ -47,121 +48,131 @@ def on_same_model(ranking: Ranking) -> list[str]:
     ratios = ranking.on_same_model()
     if not ratios:
         return []
-    names = {
-        verdict: [pairing.name for pairing, ratio in ratios.items() if ratio.verdict == verdict]
-        for verdict in _MEANINGS
-    }
-    pairings = f"{counted(len(ratios), 'pairing')} of a method and a model"
-    opening = f"Against ERM on the same model, of {pairings}"
-    if len(names[UNTESTED]) == len(ratios):
-        return [f"{opening}, none has enough tables for a test."]
-    winners = f" ({listed(names['win'], limit=5)})" if names["win"] else ""
-    untested = len(names[UNTESTED])
-    return [
-        f"{opening}, {_are(len(names['win']))} significantly better{winners} and "
-        f"{_are(len(names['loss']))} significantly worse."
-        + (f" For {untested}, the tables are too few to test." if untested else "")
-    ]
+    wins, losses, untested = (
+        [pairing.name for pairing, ratio in ratios.items() if ratio.verdict == verdict]
+        for verdict in ("win", "loss", UNTESTED)
+    )
+    opening = f"Of {counted(len(ratios), 'pairing')} of a robust method and a model,"
+    if len(untested) == len(ratios):
+        return [f"{opening} none has enough tables for a test against ERM on the same model."]
+    text = (
+        f"{opening} {_are(len(wins))} significantly better than ERM on the same model"
+        f"{f' ({listed(wins, limit=5)})' if wins else ''}, and {_are(len(losses))} significantly "
+        "worse."
+    )
+    return [f"{text} For {len(untested)}, the tables are too few to test." if untested else text]
 
 
 def rsw_on_tables(ranking: Ranking) -> list[str]:
     rsw = ranking.best(*RSW_METHODS)
     if rsw is None:
         return []
-    text = (
-        f"On the real tables RSW does best as {rsw.name}, in place {ranking.field.index(rsw) + 1} "
-        f"of {len(ranking.field)}."
-    )
+    place = f"{ranking.field.index(rsw) + 1} of {len(ranking.field)}"
+    text = f"On the real tables, RSW at its best ({rsw.name}) takes place {place}."
     if ratio := ranking.on_same_model().get(rsw):
-        text += f" Its loss is {_times(ratio, 'ERM on the same model')}: {_outcome(ratio)}."
+        text += f" Its loss is {_compared(ratio, 'ERM on the same model')}."
     return [text]
 
 
 def best_on_track(track: Track) -> str:
-    """A sentence without its opening words, such as "With the linear model,"."""
+    """Sentences to follow opening words such as "With the linear model,"."""
     order = track.ordered(track.field)
     if len(order) < 2:
         return "there are no two methods with complete results to compare."
-    text = f"the best is {_standing(track, order[0])}."
-    methods = [method for method in order if track.methods[method][0].role == "method"]
-    if order[0] == "erm":
-        text += f" Next is {_standing(track, order[1])}."
-    elif methods and methods[0] != order[0]:
-        text += f" The best method is {_standing(track, methods[0])}."
-    return text
+    first, *others = (_standing(track, method) for method in _leaders(track))
+    joint = "Next is" if order[0] == "erm" else "The best method is"
+    sentences = [f"the best is {first}", *(f"{joint} {other}" for other in others)]
+    # The best ratio can rest on a few tasks, while a smaller gain holds on all.
+    wins = {method: track.tally(method)["win"] for method in order}
+    steadiest = max(
+        (method for method in order if track.methods[method][0].role == "method"),
+        key=wins.__getitem__,
+        default=order[0],
+    )
+    if wins[steadiest] > wins[_leaders(track)[-1]] and steadiest not in _leaders(track):
+        sentences.append(f"The method that wins most often is {_standing(track, steadiest)}")
+    return " ".join(sentences)
 
 
 def rsw_on_track(track: Track) -> str | None:
-    """Like `best_on_track`. It is None where RSW is not ranked against ERM."""
-    order = track.ordered(track.field)
-    rsw = next((method for method in order if method in RSW_METHODS), None)
-    if rsw is None or math.isnan(track.ratio(rsw)):
-        return None
-    text = f"RSW does best as {_standing(track, rsw)}."
-    if "constant" in order[: order.index(rsw)]:
-        text += f" Predicting a constant does better, at {figure(track.ratio('constant'), 2)}."
-    return text
+    """Like `best_on_track`. It is None where RSW is not ranked."""
+    rsw = _best_rsw(track)
+    return rsw and f"the best form of RSW is {_standing(track, rsw)}"
 
 
-def of_tracks(tracks: Sequence[Track]) -> list[str]:
-    """A paragraph for each track of one run."""
-    paragraphs = []
-    for track in tracks:
-        opening = f"With the {track.model} model and the {track.rule} rule,"
-        best, rsw = best_on_track(track), rsw_on_track(track)
-        # RSW gets a sentence of its own unless the first has given its figures.
-        named = any(track.methods[m][0].label in best for m in RSW_METHODS if m in track.methods)
-        paragraphs.append(f"{opening} {best} {rsw}" if rsw and not named else f"{opening} {best}")
-    return paragraphs
+def of_track(track: Track) -> str:
+    """A paragraph on one model class of one run."""
+    text = f"With the {track.model} model and the {track.rule} rule, {best_on_track(track)}"
+    rsw = _best_rsw(track)
+    if rsw is None or rsw in _leaders(track):
+        return text
+    return f"{text} The best form of RSW is {_standing(track, rsw)}"
 
 
 def error_name(track: Track) -> str:
     """What `Track.ratio` is a ratio of."""
-    metrics = {task.metric for task in track.tasks.values()}
-    metric = METRICS[next(iter(metrics))]
-    if metrics == {"accuracy"}:
+    first, *others = dict.fromkeys(task.metric for task in track.tasks.values())
+    if others:
+        return "error"
+    if first == "accuracy":
         return "error rate"
-    return metric.label if len(metrics) == 1 and not metric.higher_is_better else "error"
+    return "error" if METRICS[first].higher_is_better else METRICS[first].label
+
+
+def _best_rsw(track: Track) -> str | None:
+    return next((method for method in track.ordered(track.field) if method in RSW_METHODS), None)
+
+
+def _leaders(track: Track) -> Sequence[str]:
+    """The best, and where that is ERM or a control, also the best that makes a claim."""
+    best, *others = track.ordered(track.field)
+    if best == "erm":
+        return [best, *others[:1]]
+    methods = (method for method in (best, *others) if track.methods[method][0].role == "method")
+    return list(dict.fromkeys([best, next(methods, best)]))
 
 
 def _standing(track: Track, method: str) -> str:
+    """The method's name, its figures and a full stop."""
     summaries, ratio = track.methods[method], track.ratio(method)
-    text = summaries[0].label + (", a control" if summaries[0].role == "control" else "")
+    name = summaries[0].label + (" (a control)" if summaries[0].role == "control" else "")
     if method == "erm":
-        return text
+        return f"{name}."
     if math.isnan(ratio):
-        return f"{text}, with a mean rank of {figure(track.mean_rank(method), 1)}"
-    text += f", with {figure(ratio, 2)} times ERM's worst-case {error_name(track)}"
+        return f"{name}, with a mean rank of {figure(track.mean_rank(method), 1)}."
+    text = f"{name}, with {figure(ratio, 2)} times ERM's worst-case {error_name(track)}"
     tally = track.tally(method)
     tested = tally.total() - tally[UNTESTED]
-    facts = [
-        f"significantly better on {tally['win']} of {counted(tested, 'task')} and worse on "
-        f"{tally['loss']}"
-        if tested
-        else "too few seeds to test"
+    outcomes = [
+        f"{word} on {tally[verdict]}"
+        for verdict, word in (("win", "better"), ("loss", "worse"))
+        if tally[verdict]
     ]
+    if outcomes and len(track.tasks) == 1:
+        text += f": {VERDICTS['win' if tally['win'] else 'loss']}"
+    elif outcomes:
+        text += f": significantly {' and '.join(outcomes)} of {counted(tested, 'task')}"
+    else:
+        text += ": no significant difference" if tested else ": too few seeds to test"
     if tested and tally[UNTESTED]:
-        facts.append(f"too few seeds to test on {tally[UNTESTED]} more")
-    collapsed, fits = (sum(getattr(one, n) for one in summaries) for n in ("collapsed", "seeds"))
-    if collapsed:
-        facts.append(f"{collapsed} of its {counted(fits, 'fit')} collapsed to a near-constant")
-    return f"{text} ({'; '.join(facts)})"
+        text += f", with too few seeds to test on {counted(tally[UNTESTED], 'task')}"
+    if collapsed := sum(summary.collapsed for summary in summaries):
+        fits = counted(sum(summary.seeds for summary in summaries), "fit")
+        text += f". Of its {fits}, {collapsed} collapsed to a near-constant prediction"
+    return f"{text}."
 
 
 def _introduced(pairing: Pairing) -> str:
-    return pairing.name + (", a control" if pairing.role == "control" else "")
+    return pairing.name + (" (a control)" if pairing.role == "control" else "")
 
 
-def _times(ratio: Ratio, reference: str) -> str:
-    interval = f" (95% interval {figure(ratio.low, 2)} to {figure(ratio.high, 2)})"
-    return f"{figure(ratio.mean, 2)} times that of {reference}" + (
-        interval if ratio.tables > 1 else ""
+def _compared(ratio: Ratio, reference: str) -> str:
+    interval = f"95% interval {figure(ratio.low, 2)} to {figure(ratio.high, 2)}; "
+    return (
+        f"{figure(ratio.mean, 2)} times that of {reference} ({interval if ratio.tables > 1 else ''}"
+        f"better on {counted(ratio.wins, 'table')}, worse on {ratio.losses}; "
+        f"{VERDICTS[ratio.verdict]})"
     )
-
-
-def _outcome(ratio: Ratio) -> str:
-    counts = f"lower on {counted(ratio.wins, 'table')} and higher on {ratio.losses}"
-    return f"{counts}, {_MEANINGS[ratio.verdict]}"
 
 
 def _are(count: int) -> str:

@@ -134,7 +134,7 @@ def paired_frame(results: Results, reference: Reference) -> pd.DataFrame:
     return results.summary.join(pd.DataFrame(list(rows.values()), list(rows), columns))
 
 
-def environment_sections(results: Results) -> list[Section]:
+def environment_sections(results: Results, keep: Keep | None = None) -> list[Section]:
     """For each task, the score in every test environment, small ones included."""
     manifest, decimals = results.run.manifest, task_decimals(results.summaries)
 
@@ -163,7 +163,9 @@ def environment_sections(results: Results) -> list[Section]:
             [table(task, *group) for group in by_model(summaries).items()],
             task_anchor(manifest, task),
         )
-        for task, summaries in by_task(one for one in results.summaries if one.seeds).items()
+        for task, summaries in by_task(
+            one for one in filter(keep, results.summaries) if one.seeds
+        ).items()
     ]
 
 

@@ -25,8 +25,8 @@ _PAINTERS: dict[str, Callable[[Canvas, Plot, Legend], None]] = {
 }
 
 
-def legend(chart: Chart, width: float = PANEL_WIDTH) -> Canvas:
-    return Legend(chart).draw(width)
+def legend(chart: Chart) -> list[Canvas]:
+    return Legend(chart).entries()
 
 
 def plot_panels(chart: Chart, width: float = PANEL_WIDTH) -> list[Canvas]:
@@ -46,7 +46,12 @@ def picture(chart: Chart) -> Canvas:
     width = {1: 520, 2: PANEL_WIDTH, 3: 310}[columns]
     inner = Canvas(columns * (width + _GAP) - _GAP)
     inner.paragraph(chart.title, size=FONT + 1, bold=True)
-    inner.place(legend(chart, inner.width), 0, inner.height + 2)
+    left, top = inner.width, inner.height
+    for entry in legend(chart):
+        if left + entry.width > inner.width:
+            left, top = 1, inner.height
+        inner.place(entry, left, top)
+        left += entry.width + 12
     panels = plot_panels(chart, width)
     for start in range(0, count, columns):
         top = inner.height + 8

@@ -30,8 +30,8 @@ class Writer:
         """Write `chart` as SVG."""
         self.text(folder / f"{chart.name}.svg", _as_svg(chart))
 
-    def picture(self, folder: Path, chart: Chart) -> bytes:
-        """Write `chart` in each of `PICTURE_FORMATS`, and return the PNG."""
+    def picture(self, folder: Path, chart: Chart) -> None:
+        """Write `chart` in each of `PICTURE_FORMATS`."""
         self.vector(folder, chart)
         # Their bytes vary with fonts and library versions, so a stamp inside is compared instead.
         stamp = "covshift-" + hashlib.sha256(_as_svg(chart).encode()).hexdigest()[:16]
@@ -42,7 +42,6 @@ class Writer:
 
             for format, content in printed(picture(chart), stamp).items():
                 self._write(paths[format], content)
-        return _read(paths["png"])
 
     def remove_others(self, folder: Path, pattern: str) -> None:
         """Remove what an earlier report left under these names, as it shows other records."""

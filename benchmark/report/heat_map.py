@@ -13,9 +13,10 @@ _CELL_HEIGHT = 18
 
 def heat_map(canvas: Canvas, plot: Plot, legend: Legend) -> None:
     rows = [fitted(name, 0.38 * canvas.width) for name in plot.categories]
-    columns = [fitted(one.label, 140) for one in plot.series]
+    room = min(legend.longest_label, 140)
+    columns = [fitted(one.label, room) for one in plot.series]
     left = max(map(text_width, rows)) + 6
-    top = canvas.height + max(map(text_width, columns)) + 8
+    top = canvas.height + room + 8
     width = min(48, (canvas.width - left) / len(columns))
     for row, text in enumerate(rows):
         canvas.add(Label((left - 5, top + _CELL_HEIGHT * row + 13), text, "end"))

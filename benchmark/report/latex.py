@@ -1,13 +1,17 @@
 """Tables as LaTeX fragments to `\\input`. They need the booktabs package and nothing else."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from covshift.benchmark.report.document import Panel, ReportTable, TableCell
 from covshift.common.messages import one_line
 
 LINES_PER_PAGE = 90  # in the smallest type
+_LETTERS_PER_LINE = 85
 
+_TIGHT = r"\renewcommand{\arraystretch}{0.8}\aboverulesep=1pt \belowrulesep=1.5pt"
 _SPELLED = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     # Braces stop a leading [ or * from being read as an argument of the row break before it.
@@ -53,7 +57,7 @@ def slug(title: str) -> str:
 
 def _pages(panels: Sequence[Panel]) -> Iterator[list[Panel]]:
     page: list[Panel] = []
-    for panel in panels:
+    for panel in (piece for whole in panels for piece in _pieces(whole)):
         if page and _height([*page, panel]) > LINES_PER_PAGE:
             yield page
             page = []
@@ -61,20 +65,32 @@ def _pages(panels: Sequence[Panel]) -> Iterator[list[Panel]]:
     yield page
 
 
+def _pieces(panel: Panel) -> list[Panel]:
+    """A panel that is longer than a page, cut into equal parts."""
+    count = math.ceil(_height([panel]) / LINES_PER_PAGE)
+    size, bands, start = math.ceil(len(panel.rows) / count), [], 0
+    for band in panel.bands:
+        bands.append(list(enumerate(band, start)))
+        start += len(band)
+    pieces = ([[row for i, row in band if i // size == k] for band in bands] for k in range(count))
+    return [replace(panel, bands=[band for band in piece if band]) for piece in pieces]
+
+
 def _height(panels: Sequence[Panel]) -> int:
     return sum(len(panel.rows) + len(panel.bands) + 3 for panel in panels)
 
 
 def _float(panels: Sequence[Panel], title: str, label: str, remarks: str = "") -> str:
-    height, wide = _height(panels), max(len(panel.columns) for panel in panels) > 5
-    size = r"\tiny" if height > 70 else r"\scriptsize" if wide or height > 45 else r"\footnotesize"
+    height = _height(panels) + len(remarks) // _LETTERS_PER_LINE
+    wide = max(len(panel.columns) for panel in panels) > 5
+    size = r"\tiny" if height > 73 else r"\scriptsize" if wide or height > 45 else r"\footnotesize"
     lines = [
         r"\begin{table*}[tp]",
         r"\centering",
         rf"\caption{{{escape(title)}.}}\label{{tab:{label}}}",
         rf"\smallskip{size}",
         r"\setlength{\tabcolsep}{3pt}" if wide else "",
-        r"\renewcommand{\arraystretch}{0.85}" if height > 45 else "",
+        _TIGHT if height > 45 else "",
         # The box keeps a panel centred even where it is wider than the text.
         "\n\\par\\medskip\n".join(rf"\makebox[\linewidth]{{{_tabular(p)}}}" for p in panels),
         rf"\par\smallskip\parbox{{\linewidth}}{{{escape(remarks)}}}" if remarks else "",
@@ -110,4 +126,6 @@ def _cell(cell: TableCell) -> str:
     text = escape(cell.printed or cell.text)
     text = rf"\textbf{{{text}}}" if cell.best else text
     error = rf"{{\tiny$\pm${cell.error}}}" if cell.error else ""
-    return text + error + (rf"\textsuperscript{{{escape(cell.marks)}}}" if cell.marks else "")
+    # Smashed, a mark does not make its row taller than the others.
+    marks = rf"\smash{{\textsuperscript{{{escape(cell.marks)}}}}}" if cell.marks else ""
+    return text + error + marks

@@ -7,7 +7,7 @@
 `covshift report results/SUITE` gives any other table or format.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from covshift.benchmark.analysis.run import Run
@@ -66,7 +66,7 @@ def _write_suite(writer: Writer, folder: Path, report: Report) -> None:
     manifest = report.run.manifest
     blocks: list[Block] = [
         *report.conclusions(report.own_rules),
-        *report.charts(manifest.figures, report.own_rules),
+        *report.charts(manifest.figures, report.own_rules[-1:]),
         *report.main_tables,
     ]
     markdown = _with_figures(writer, folder, [Section("", blocks)])
@@ -78,9 +78,8 @@ def _write_suite(writer: Writer, folder: Path, report: Report) -> None:
     writer.remove_others(folder / "tables", "*")  # which earlier versions published
 
 
-def _with_figures(writer: Writer, folder: Path, sections: Iterable[Section]) -> str:
+def _with_figures(writer: Writer, folder: Path, sections: Sequence[Section]) -> str:
     """Write the charts of `sections`, and return the Markdown that shows them."""
-    sections = list(sections)
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Chart):
             writer.vector(folder / "figures", block)

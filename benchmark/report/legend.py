@@ -7,6 +7,7 @@ from covshift.benchmark.report.palette import distinct_colours, distinct_dashes
 from covshift.benchmark.report.plots import Chart
 
 _SAMPLE = 24  # the length of the line beside each name
+_LONGEST = 260
 
 
 class Legend:
@@ -14,26 +15,26 @@ class Legend:
         self._kind = chart.kind
         self._series = {one.label: one for plot in chart.plots for one in plot.series}
         self.colours = distinct_colours(self._series.values())
+        self.longest_label = max(map(text_width, self._series), default=0)
+        """Plots leave this much room for their names, so that they line up."""
         self.dashes = distinct_dashes(one for plot in chart.plots for one in plot.references)
 
-    def draw(self, width: float) -> Canvas:
-        canvas, left = Canvas(width), width
-        for text, colour, dashes in self._entries():
-            text = fitted(text, width - _SAMPLE - 8)
-            room = _SAMPLE + 5 + text_width(text)
-            if left + room > width:
-                left, canvas.height = 1, canvas.height + 17
-            y = canvas.height - 8
+    def entries(self) -> list[Canvas]:
+        """Each is drawn apart, so that they can flow into as many lines as there is room for."""
+        drawn = []
+        for name, colour, dashes in self._keys():
+            text = fitted(name, _LONGEST)
+            canvas = Canvas(_SAMPLE + 6 + text_width(text), 17)
             canvas.add(
-                Dots([(left + _SAMPLE - 6, y)], colour, 7)
+                Dots([(_SAMPLE - 6, 9)], colour, 7)
                 if dashes is None
-                else Stroke([(left, y), (left + _SAMPLE, y)], colour, 1.3 if dashes else 2, dashes),
-                Label((left + _SAMPLE + 5, y + 4), text),
+                else Stroke([(0, 9), (_SAMPLE, 9)], colour, 1.3 if dashes else 2, dashes),
+                Label((_SAMPLE + 5, 13), text),
             )
-            left += room + 12
-        return canvas
+            drawn.append(canvas)
+        return drawn
 
-    def _entries(self) -> Iterator[tuple[str, str, tuple[float, ...] | None]]:
+    def _keys(self) -> Iterator[tuple[str, str, tuple[float, ...] | None]]:
         """Each name with its colour and its dashes, which are None for a dot."""
         if self._kind == "train-test":
             yield from (("training", "faint", None), ("test", "blue", None))

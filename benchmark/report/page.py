@@ -1,6 +1,5 @@
 """One self-contained HTML page: no script, style, font or picture is fetched from anywhere."""
 
-import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,14 +28,13 @@ class PagePart:
 
     title: str
     by_rule: Mapping[str, View] = field(default_factory=dict)
-    pictures: Sequence[tuple[Chart, bytes]] = ()
     always: View = View()
 
 
 def page(title: str, parts: Sequence[PagePart], rule: str, *, pack: bool = False) -> str:
     """The page, with a switch between the rules that its parts have, set to `rule`.
 
-    With `pack`, all that starts hidden is compressed, which makes the page several times smaller.
+    With `pack`, all but its opening is compressed, which makes the page several times smaller.
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -51,7 +49,6 @@ def page(title: str, parts: Sequence[PagePart], rule: str, *, pack: bool = False
     environment.tests["chart"] = lambda block: isinstance(block, Chart)
     environment.filters.update(
         anchor=anchor,
-        base64=lambda content: base64.b64encode(content).decode(),
         cells=_cells,
         latex=latex.table,
         legend=figures.legend,

@@ -8,7 +8,7 @@ from covshift.benchmark.report.plots import Series
 COLOURS = {
     "ink": ("#1b1f24", "#e6e9ed"),
     "soft": ("#59636e", "#a0a9b4"),
-    "faint": ("#b9c0c8", "#525c68"),
+    "faint": ("#b9c0c8", "#5d6875"),
     "grid": ("#e4e8ec", "#2b323a"),
     "paper": ("#ffffff", "#14181d"),
     "blue": ("#0072b2", "#4aa8e8"),

@@ -70,7 +70,7 @@ def budget(ranking: Ranking) -> str:
     scored = {pairing: list(ranking.scored(pairing).values()) for pairing in ranking.field}
     by_trials = grouped(scored, lambda pairing: max(one.trials for one in scored[pairing]))
     seeds = sorted({one.planned_seeds for own in scored.values() for one in own})
-    text = f"Scores are averaged over {' or '.join(counted(n, 'seed') for n in seeds)}."
+    text = f"Each score rests on {' or '.join(counted(n, 'seed') for n in seeds)}."
     if set(by_trials) == {1}:
         return f"{text} Every method ran at its default setting alone."
     shares = [
@@ -78,7 +78,7 @@ def budget(ranking: Ranking) -> str:
         + (f"{n} trials" if n > 1 else "the default setting alone")
         for n in sorted(by_trials, reverse=True)
     ]
-    return f"{text} On each table and seed, {listed(shares)}."
+    return f"{text} On each table and seed, {' and '.join(shares)}."
 
 
 def per_table(ranking: Ranking, pairings: Sequence[Pairing], reference: Pairing) -> ReportTable:
@@ -88,7 +88,7 @@ def per_table(ranking: Ranking, pairings: Sequence[Pairing], reference: Pairing)
 
     def row(task: str) -> list[TableCell]:
         losses = [own[task].error if task in own else math.nan for own in scored]
-        ranked = [x for x, p in zip(losses, pairings, strict=True) if p.role != "oracle" and x == x]
+        ranked = [own[task].error for own in scored if task in own and own[task].ranked]
         decimals, best = decimals_for(losses), min(ranked, default=None)
         return [
             TableCell(task, link=task_anchor(manifest, task)),

@@ -42,12 +42,13 @@ def _rows(
 ) -> None:
     shown = [*shown, *plot.covers]
     axis = log_axis(shown) if plot.log else linear_axis(shown)
-    labels = [fitted(one.label, 0.45 * canvas.width) for one in plot.series]
+    room = min(legend.longest_label, 0.45 * canvas.width)
+    labels = [fitted(one.label, room) for one in plot.series]
     notes = [
         f"→ {significant(max(one.y))}" if max(one.y) > axis.high else one.note
         for one in plot.series
     ]
-    left, right = (max(map(text_width, texts), default=0) + 8 for texts in (labels, notes))
+    left, right = room + 8, max(map(text_width, notes), default=0) + 8
     axis = axis.between(left, canvas.width - right - _BAR_GAP * len(plot.joined))
     top = canvas.height + 2
     middles = [top + ROW_HEIGHT * (row + 0.5) for row in range(len(plot.series))]
@@ -88,7 +89,7 @@ def _box(canvas: Canvas, axis: Axis, y: float, series: Series) -> None:
 
 
 def _pair(canvas: Canvas, axis: Axis, y: float, series: Series) -> None:
-    canvas.add(Stroke([(axis.at(score), y) for score in series.y if score == score], "faint"))
+    canvas.add(Stroke([(axis.at(score), y) for score in series.y if math.isfinite(score)], "faint"))
     looks = ("training", "faint"), ("test", "blue")
     for (name, colour), score, error in zip(looks, series.y, series.errors, strict=True):
         if math.isfinite(error):

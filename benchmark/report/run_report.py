@@ -16,6 +16,7 @@ from covshift.benchmark.report.charts import OF_TRIALS, charts, why_absent
 from covshift.benchmark.report.document import Block, ReportTable, Section
 from covshift.benchmark.report.page import PagePart, View
 from covshift.benchmark.report.plots import Chart
+from covshift.benchmark.report.ranking import ranking_table
 from covshift.benchmark.report.ranking_charts import leaders_chart
 from covshift.benchmark.report.scores import has_published, score_tables, side_by_side
 
@@ -46,7 +47,7 @@ class Report:
                 *conclusions.rsw_on_tables(ranking),
             ]
         tracks = [track for rule in rules for track in suite_tracks(self.under(rule))]
-        return conclusions.of_tracks(tracks) or ["No method has complete results yet."]
+        return list(map(conclusions.of_track, tracks)) or ["No method has complete results yet."]
 
     def charts(self, requests: Sequence[str], rules: Sequence[str]) -> list[Chart]:
         """The figures that can be had. Those of selected fits are drawn under each of `rules`."""
@@ -107,12 +108,13 @@ class Report:
         return self.overview(self.own_rules) or list(scores)
 
     def part(self, title: str, figures: Sequence[str], *, brief: bool = False) -> PagePart:
-        """The run's share of a page; if `brief`, without its tests and diagnostics."""
+        """The run's share of a page; if `brief`, without what few readers open."""
         of_trials = [request for request in figures if request.startswith(OF_TRIALS)]
         of_picks = [request for request in figures if request not in of_trials]
         always: list[Block] = [*self.charts(of_trials, ()), *self.absent_figures(figures)]
+        beside = not brief or has_published(self.under("validation"))
         folded = [
-            Section("The rules side by side", self.rules_side_by_side),
+            Section("The rules side by side", self.rules_side_by_side if beside else []),
             Section("Fits and training time", details.effort_tables(self.under("validation"))),
         ]
         views = {rule: self._view(rule, of_picks, brief) for rule in self.rules}
@@ -120,9 +122,10 @@ class Report:
 
     def _view(self, rule: str, figures: Sequence[str], brief: bool) -> View:
         results, ranking = self.under(rule), self.ranking(rule)
-        blocks: list[Block] = [
-            *self.conclusions([rule]),
-            *([leaders_chart(ranking)] if ranking else []),
+        blocks: list[Block] = [*self.conclusions([rule])]
+        if ranking:
+            blocks += [leaders_chart(ranking), ranking_table(ranking)]
+        blocks += [
             *self.overview([rule]),
             *score_tables(results, narrow=False),
             *self.tests_asked_for(rule),

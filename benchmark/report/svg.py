@@ -1,5 +1,6 @@
 """A `Canvas` as SVG. Colours are classes, so that a picture follows the reader's theme."""
 
+from collections.abc import Iterable
 from html import escape
 
 from covshift.benchmark.report.canvas import SMALL_FONT, Canvas, Dots, Label, Mark, Patch, Stroke
@@ -20,7 +21,7 @@ STYLE_SHEET = (
 def inline(canvas: Canvas, title: str) -> str:
     """For a page that holds `STYLE_SHEET`. Each named mark shows its name when pointed at."""
     marks = "".join(_element(mark, named=True) for mark in canvas.marks)
-    return f'<svg {_view(canvas)} role="img" aria-label="{_text(title)}">{marks}</svg>'
+    return f"<svg {_frame(canvas, title)}>{marks}</svg>"
 
 
 def standalone(canvas: Canvas, title: str) -> str:
@@ -28,13 +29,24 @@ def standalone(canvas: Canvas, title: str) -> str:
     paper = Patch((0, 0), canvas.width, canvas.height, "paper")
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {_view(canvas)} width="{_px(canvas.width)}" '
-            f'height="{_px(canvas.height)}" role="img" aria-label="{_text(title)}">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {_frame(canvas, title)}>',
             f"<style>{STYLE_SHEET}</style>",
-            *(_element(mark, named=False) for mark in (paper, *canvas.marks)),
+            *(_element(mark, named=False) for mark in (paper, *_joined(canvas.marks))),
             "</svg>\n",
         ]
     )
+
+
+def _joined(marks: Iterable[Mark]) -> list[Mark]:
+    """Dots without names can share one element, which makes a file a third smaller."""
+    joined: list[Mark] = []
+    for mark in marks:
+        last = joined[-1] if joined else None
+        if isinstance(mark, Dots) and isinstance(last, Dots) and mark.look == last.look:
+            joined[-1] = last._replace(points=[*last.points, *mark.points])
+        else:
+            joined.append(mark)
+    return joined
 
 
 def _element(mark: Mark, *, named: bool) -> str:
@@ -77,8 +89,10 @@ def _label(label: Label) -> str:
     return f'<text class="{label.colour}" x="{x}" y="{y}"{attributes}>{_text(label.text)}</text>'
 
 
-def _view(canvas: Canvas) -> str:
-    return f'viewBox="0 0 {_px(canvas.width)} {_px(canvas.height)}"'
+def _frame(canvas: Canvas, title: str) -> str:
+    width, height = _px(canvas.width), _px(canvas.height)
+    size = f'viewBox="0 0 {width} {height}" width="{width}" height="{height}"'
+    return f'{size} role="img" aria-label="{_text(title)}"'
 
 
 def _px(value: float) -> str:

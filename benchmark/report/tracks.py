@@ -47,7 +47,7 @@ def track_table(track: Track) -> ReportTable:
         order, lambda m: 0 if m in track.field else 2 if track.methods[m][0].role == "oracle" else 1
     )
     headings = ("Ratio", "Mean rank", "Tasks", *verdicts, "Collapsed", "Time")
-    name, tasks = subject(track), counted(len(track.tasks), "task")
+    tasks = counted(len(track.tasks), "task")
     notes = [f"The {tasks}: {listed(track.tasks, limit=12)}."]
     if 1 in by_band:
         notes.append(
@@ -55,7 +55,7 @@ def track_table(track: Track) -> ReportTable:
             "others'."
         )
     return ReportTable(
-        f"{name[0].upper()}{name[1:]} ({track.model} model, {track.rule} rule)",
+        f"Ranking on {subject(track)} ({track.model} model, {track.rule} rule)",
         [
             Panel(
                 [TableColumn("Method", figures=False), *map(TableColumn, headings)],

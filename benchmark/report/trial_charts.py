@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,7 @@ def _sensitivity(manifest: Manifest, base: str, name: str, trials: pd.DataFrame)
     lines = [series("median worst test score", medians, "worst")]
     if medians["validation"].notna().all():
         lines.append(series("median validation score", medians, "validation"))
-    dots = series("trial", points, "worst")
+    dots = replace(series("trial", points, "worst"), colour="sky")
     return Plot(LABELS.get(base, base), name, label, [dots], lines, categories)
 
 

@@ -19,7 +19,9 @@ function remember(name, value) {
 async function unpack(element) {
   const bytes = Uint8Array.from(atob(element.dataset.packed), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  element.outerHTML = await new Response(stream).text();
+  const html = await new Response(stream).text();
+  const restored = (latex) => latex.replaceAll("<td>", " &amp; ");
+  element.outerHTML = html.replace(/<textarea.*?<\/textarea>/gs, restored);
 }
 
 const foldName = (fold) => `${fold.closest("section").id} ${fold.firstChild.textContent}`;
@@ -82,7 +84,7 @@ function markScrolling() {
   const frames = shown(".scroll").filter((frame) => !frame.closest("details:not([open])"));
   const wide = frames.map((frame) => frame.scrollWidth > frame.clientWidth + 1);
   frames.forEach((frame, i) => frame.classList.toggle("wide", wide[i]));
-  document.documentElement.style.scrollPaddingTop = `${(rules?.offsetHeight ?? 0) + 12}px`;
+  document.documentElement.style.setProperty("--bar", `${rules?.offsetHeight ?? 0}px`);
 }
 
 async function copy(button) {
@@ -123,4 +125,8 @@ rules?.addEventListener("change", ({ target }) => {
 });
 
 for (const choice of all(".switch input")) if (choice.value === state.get("rule")) choice.checked = true;
-showChosen().then(() => follow(location.hash));
+showChosen().then(() => {
+  // Unpacking has moved the part that the address names.
+  all("section").find((part) => `#${part.id}` === location.hash)?.scrollIntoView();
+  follow(location.hash);
+});

@@ -2,20 +2,21 @@
 
 import csv
 import io
-import shutil
+import re
 import string
-import subprocess
 from html import escape
 
 import numpy as np
 import pandas as pd
-import pytest
 from markdown_it import MarkdownIt
 
+from covshift.benchmark.analysis.labels import LABELS
 from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report.document import ReportTable, Section, TableCell, figure
 from covshift.benchmark.report.formats import format_sections, to_csv
-from covshift.benchmark.report.output import write_all
+from covshift.benchmark.report.output import render, write_all
+from covshift.benchmark.report.published import TABLE1_PANELS
+from covshift.methods.registry import get_method, method_names
 
 _RNG = np.random.default_rng(0)
 NAMES = [
@@ -61,8 +62,26 @@ def test_figures_stay_short_and_never_read_minus_zero():
     ]
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_tables_compile_with_booktabs_alone(made_up, around, tmp_path):
+def test_printed_names_are_the_methods_labels():
+    assert set(LABELS) <= set(method_names())
+    assert {name: get_method(name).label for name in LABELS} == LABELS
+
+
+def test_table1_is_one_float_with_a_label_and_printed_names_that_fits_a_page(
+    made_up, around, pdflatex
+):
+    names = [*list(LABELS)[:12], "kmeans-irm", "constant", "ridge", "oracle-stable"]
+    tasks = list(dict.fromkeys(task for panel in TABLE1_PANELS for task in panel))
+    methods = {name: around(1 + i / 9, collapsed=True) for i, name in enumerate(names)}
+    run = made_up(methods, tasks=tasks, seeds=2, title="Table 1: the paper's simulations")
+    source = render(run, format="latex")
+    assert source.count(r"\begin{table*}") == 1
+    assert r"\label{tab:the-papers-simulations-linear-model-validation-rule}" in source
+    assert "K-means IRM &" in source and "kmeans-irm" not in source
+    assert "Float too large" not in pdflatex(source)
+
+
+def test_latex_tables_compile_with_booktabs_alone(made_up, around, tmp_path, pdflatex):
     methods = {name: around(1 + i / 9, collapsed=True) for i, name in enumerate(NAMES[:19])}
     methods |= {"erm": around(1), "skips": lambda *_: {"outcome": "skipped", "reason": "50% #1"}}
     tasks = [TaskInfo(name, "f", "rmse", "$") for name in NAMES[:7]]
@@ -73,11 +92,14 @@ def test_latex_tables_compile_with_booktabs_alone(made_up, around, tmp_path):
         ),
         "utf-8",
     )
-    inputs = "".join(rf"\input{{tables/{p.name}}}\clearpage" for p in tmp_path.glob("tables/*.tex"))
-    (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-    )
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-1500:]
+    # The other rules' tables are the same but for their figures.
+    names = ("validation", "side-by-side", "details", "names")
+    pdflatex("".join(rf"\input{{tables/{name}.tex}}\clearpage" for name in names))
     assert r"a\_b \& \$c\%" in (tmp_path / "tables/validation.tex").read_text("utf-8")
+
+
+def test_a_table_longer_than_a_page_continues_with_every_row():
+    table = ReportTable.of("Long", ["Name"], [[f"row{i}"] for i in range(200)])
+    source = format_sections([Section("", [table])], "latex")
+    assert re.findall(r"row(\d+)", source) == [str(i) for i in range(200)]
+    assert re.findall(r"label{(.*?)}", source) == ["tab:long", "tab:long-2", "tab:long-3"]

@@ -134,7 +134,7 @@ def test_too_few_seeds_are_never_a_tie(made_up, around):
 def test_a_terminal_gets_the_summary_of_many_tables_alone(made_up, tmp_path):
     run = made_up(METHODS, tasks=tables(8), models=["linear", "trees"], seeds=1)
     text, full = render(run), render(run, full=True)
-    assert text.startswith("Made-up, against erm (linear model")
+    assert text.startswith("Made-up, against ERM (linear model")
     assert max(map(len, text.splitlines())) <= 100
     assert "Std" not in text
     assert full.index("95% interval") < full.index("Std")

@@ -3,8 +3,9 @@ import pytest
 
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.records.manifest import TaskInfo
-from covshift.benchmark.report import drawing
+from covshift.benchmark.report.canvas import Label
 from covshift.benchmark.report.charts import charts, check_figure
+from covshift.benchmark.report.figures import picture
 from covshift.benchmark.report.output import write_all
 from covshift.benchmark.report.plots import file_label
 
@@ -16,7 +17,7 @@ def fit(task, seed, trial):
 
 
 def plots(run, request):
-    return [plot for chart in charts([Results(run)], request) for plot in chart.plots]
+    return [plot for chart in charts(Results(run), request) for plot in chart.plots]
 
 
 def test_sensitivity_shows_every_trial_of_what_varies(made_up):
@@ -37,7 +38,7 @@ def test_variants_of_a_method_share_one_sensitivity_plot(made_up, around):
     fixed = {f"e{n}": {"n_envs": n} for n in (2, 8)}
     methods = {name: around(1, params=own) for name, own in fixed.items()}
     (plot,) = plots(made_up(methods, seeds=1, fixed=fixed), "sensitivity")
-    assert (plot.title, plot.series[0].x) == ("rsw-mip", [2, 8])
+    assert (plot.title, plot.series[0].x) == ("RSW-MIP", [2, 8])
 
 
 def test_selection_sets_each_held_out_score_against_the_worst_test_score(made_up):
@@ -53,10 +54,10 @@ def test_a_wild_trial_is_counted_instead_of_flattening_the_plot(made_up):
     def wild(task, seed, trial):
         return fit(task, seed, trial) | ({"test_scores": [1e9, 1]} if seed == trial == 0 else {})
 
-    (chart,) = charts([Results(made_up({"m": wild}, seeds=3, trials=3))], "sensitivity:strength")
-    (axes,) = drawing._figure(chart).axes
-    assert axes.get_ylim()[1] < 4
-    assert "off the axis: 1 trial" in axes.get_title()
+    (chart,) = charts(Results(made_up({"m": wild}, seeds=3, trials=3)), "sensitivity:strength")
+    texts = [mark.text for mark in picture(chart).marks if isinstance(mark, Label)]
+    assert "Off the axis: 1 trial" in texts
+    assert {"1", "2", "3"} <= set(texts), "the axis spans the other trials"
 
 
 @pytest.mark.parametrize(
