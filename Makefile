@@ -2,14 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := baselines benchmark common datasets methods
 SUITES := quick table1 table2 figure1 figure2 figure3 simulations extended mlp schedule real-target
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
+
+# On Linux, PyPI's torch brings about 3 GB of CUDA libraries, which only an NVIDIA GPU can use.
+TORCH ?= $(if $(shell command -v nvidia-smi),cuda,cpu)
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
+TORCH_PIN := $(shell grep '^torch==' constraints.txt)
 
 .PHONY: help install test lint bench leaderboard real $(SUITES)
 
 help:
 	@echo "Each target installs what it needs in .venv. Pass options as ARGS=\"--seeds 2\"."
 	@echo
-	@echo "  install      only set up .venv"
+	@echo "  install      only set up .venv; on Linux, TORCH=cpu or TORCH=cuda chooses torch's build"
 	@echo "  quick        a small real table, in under a minute"
 	@echo "  table1       the paper's Table 1: twelve methods on eight simulations"
 	@echo "  table2       the paper's Table 2: RSW's six weighting functions"
@@ -50,21 +55,37 @@ lint: .venv/.installed-dev .mypy_path/covshift
 	$(BIN)/mypy
 
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+		{ echo "The pinned packages need Python 3.11 to 3.14: give one as PYTHON=python3.12" >&2; exit 1; }
 	@$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing covshift in .venv" >&2
-	@$(INSTALL) . >&2
+# The CPU build is sought in pip's own sources first, and then in PyTorch's index. Nothing else
+# comes from that index, and a torch of the pinned version is kept, whichever build it is.
+.venv/.torch: constraints.txt | $(BIN)/python
+	@if [ "$$(uname)" != Linux ] || $(BIN)/python -m pip freeze | grep -q '^$(TORCH_PIN)'; then :; \
+	elif [ "$(TORCH)" = cuda ]; then \
+		echo "torch's CUDA build is about 3 GB to download; TORCH=cpu takes the small one." >&2; \
+	else \
+		echo "Fetching torch's CPU build, about 200 MB; TORCH=cuda takes the one for GPUs." >&2; \
+		$(PIP) --no-deps "$(TORCH_PIN)+cpu" >&2 2>/dev/null || \
+		$(PIP) --no-deps --retries 1 --index-url $(TORCH_CPU_INDEX) "$(TORCH_PIN)+cpu" >&2 || \
+		echo "The CPU build is not to be had, so pip takes the CUDA build: about 3 GB." >&2; \
+	fi
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed: pyproject.toml .venv/.torch
+	@echo "Installing covshift in .venv" >&2
+	@$(PIP) --editable . >&2
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml .venv/.torch
 	@echo "Installing covshift and its development tools in .venv" >&2
-	@$(INSTALL) ".[dev]" >&2
+	@$(PIP) --editable ".[dev]" >&2
 	@touch $@ .venv/.installed
 
-.venv/.installed-catboost: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed-catboost: pyproject.toml .venv/.torch
 	@echo "Installing covshift and CatBoost in .venv" >&2
-	@$(INSTALL) ".[catboost]" >&2
+	@$(PIP) --editable ".[catboost]" >&2
 	@touch $@ .venv/.installed
 
 # mypy cannot follow pyproject.toml's package-dir map, so links give it the installed layout.
