@@ -11,7 +11,7 @@ from covshift.datasets.table import Options, load_table
 
 
 def files(folder: Path) -> Iterator[Row]:
-    """Generating data, and reading and comparing on 1,000,000 x 50."""
+    """Generating data, and reading a file of 1,000,000 x 50."""
     for name in ("sim1-r2", "sim3-p30"):
         task = get_task(name)
         total = seconds(lambda: [task.load(SEED + seed) for seed in range(20)])  # noqa: B023
@@ -21,18 +21,6 @@ def files(folder: Path) -> Iterator[Row]:
     yield versus(
         "read, clean and vet the CSV", ours, "read_csv", seconds(lambda: pd.read_csv(path))
     )
-    for rows, table in (
-        (20_000, save(made_up(20_000, 20), folder / "usual.csv")),
-        (1_000_000, path),
-    ):
-        usage = command(
-            "compare", table, "--target", "y", "--env", "env", "--out", folder / str(rows)
-        )
-        yield {
-            "Job": f"compare, {rows:,} rows",
-            "Seconds": usage.seconds,
-            "Note": f"{usage.gigabytes:.1f} GB",
-        }
 
 
 def records(folder: Path) -> Iterator[Row]:

@@ -27,6 +27,7 @@ FEW_STEPS, MORE_STEPS = 0.01, 0.11  # as shares of a fit's steps
 SHORTEST_SCHEDULE = 50
 # How much of a unit is timed, in guessed seconds, if its steps can be cut and if they cannot.
 SHORTENED_SECONDS, WHOLE_SECONDS = 15, 1
+PASS_SECONDS = 4  # for the fits on the shorter schedule, if each took as long as one alone
 LIBRARY_MODULES = 10
 
 
@@ -59,7 +60,12 @@ def time_unit(unit: Unit, device: str) -> float:
     jobs = unit.leading(SHORTENED_SECONDS)
     steps = _steps(jobs)
     if min(steps) >= SHORTEST_SCHEDULE:
-        loading = _load(jobs)
+        loading = _load(jobs[:1])
+        # A stage that ignores `steps` may be far slower than guessed, and one fit shows that.
+        single = _train(_cut(jobs[:1], steps[:1], FEW_STEPS), device)
+        count = math.ceil(PASS_SECONDS / max(single, 1e-6))
+        jobs, steps = jobs[:count], steps[:count]
+        loading += _load(jobs)
         few, more = (_train(_cut(jobs, steps, share), device) for share in (FEW_STEPS, MORE_STEPS))
         seconds = more + max(more - few, 0) * (1 - MORE_STEPS) / (MORE_STEPS - FEW_STEPS)
     else:

@@ -16,7 +16,7 @@ from covshift.benchmark.sweep.training import by_data, runs_users_code
 from covshift.methods.models.contract import Cost
 
 USUAL_SECONDS = 40
-LONGEST_SECONDS = 300
+LONGEST_SECONDS = 600
 SHARED_FITS = 16  # a smaller population spends most of each step in the interpreter
 MOST_FITS = 1000
 MOST_BYTES = 2**28

@@ -1,0 +1,112 @@
+"""Whole sweeps by the command line: beside the plain loop, their own estimates, and on Dask."""
+
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from covshift.benchmark.speed import plain
+from covshift.benchmark.speed.measure import SEED, Row, command, made_up, save, seconds, versus
+from covshift.datasets import get_task
+from covshift.methods import Sample
+
+PROGRAM = (sys.executable, "-c", "from covshift.benchmark.cli import main; main()")
+ESTIMATE = re.compile(r"about ([\d.]+) (s|min|h) on")
+UNITS = {"s": 1, "min": 60, "h": 3600}
+
+
+def thousand(folder: Path) -> Iterator[Row]:
+    """1,000 fits of linear RSW on sim1-r2, from the command's start to its last table."""
+    rows = get_task("sim1-r2").load(SEED).train
+    sample = Sample(rows.x, rows.y)
+    x, y = torch.from_numpy(sample.inputs), torch.from_numpy(sample.targets[0]).float()
+
+    def plain_fit(steps: int) -> None:
+        plain.fit_linear(plain.GatedLinear(10, 0, 1e5, 1e-3, 0.01), x, y, 3, steps)
+
+    plain_fit(5)  # pay for imports now
+    theirs = 1000 * seconds(lambda: plain_fit(6000))
+    sweep = ("run", "table1", "--tasks", "sim1-r2", "--methods", "rsw-mip", "--first-seed", SEED)
+    for seeds, jobs in ((10, 2), (10, 1), (2, 2)):
+        budget = ("--seeds", seeds, "--trials", 1000 // seeds, "--jobs", jobs)
+        ours = command(*sweep, *budget, "--out", folder / f"{seeds}-{jobs}").seconds
+        job = f"{seeds} seeds x {1000 // seeds} trials, --jobs {jobs}"
+        yield versus(job, ours, "plain loop x 1,000", theirs)
+
+
+def estimates(folder: Path) -> Iterator[Row]:
+    """The time that a dry run and the run itself announce, as shares of the whole command's."""
+    table = save(made_up(3000, 12), folder / "table.parquet")
+    (results := folder / "results").mkdir()
+    sweep = ("--tasks", "sim1-r2,sim3-p30", "--seeds", 2, "--first-seed", SEED)
+    own = ("--target", "y", "--env", "env", "--first-seed", SEED)
+    for arguments in (
+        ("run", "mlp", *sweep, "--methods", "erm,stg,dwr,jtt,eiil,rsw-irm", "--out", folder / "a"),
+        ("compare", table, *own, "--out", folder / "b"),
+        ("leaderboard", "--suites", "table2", "--results", results),
+    ):
+        probed, probe_seconds = _announced_and_taken(*arguments, "--dry-run")
+        announced, taken = _announced_and_taken(*arguments)
+        yield {
+            "Command": arguments[0],
+            "Seconds": taken,
+            "Dry run's estimate / seconds": probed / taken,
+            "Run's estimate / seconds": announced / taken,
+            "Seconds of the dry run": probe_seconds,
+        }
+
+
+def cluster(folder: Path) -> Iterator[Row]:
+    """A sweep of networks on two Dask workers under their nannies, and on two local workers."""
+    if not find_spec("distributed"):
+        yield {"Job": 'Skipped: it needs the extra "cluster"'}
+        return
+    methods = "erm,mixup,stg,jtt,eiil,kmeans-irm,rsw-irm,rsw-mip"
+    sweep = ("run", "mlp", "--tasks", "sim1-r2,sim3-p30", "--methods", methods)
+    budget = ("--seeds", 6, "--first-seed", SEED, "--jobs", 2)
+    local = command(*sweep, *budget, "--out", folder / "local").seconds
+    with _dask(folder) as address:
+        dask = command(*sweep, *budget, "--cluster", address, "--out", folder / "dask").seconds
+    yield versus("on Dask", dask, "local workers", local, f"{dask / local:.2f} times as long")
+
+
+def _announced_and_taken(*arguments: object) -> tuple[float, float]:
+    """In seconds. A run that ends before it has an estimate announces NaN."""
+    started = time.perf_counter()
+    done = subprocess.run([*PROGRAM, *map(str, arguments)], capture_output=True, encoding="utf-8")
+    taken = time.perf_counter() - started
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    found = ESTIMATE.search(done.stdout + done.stderr)
+    return float(found[1]) * UNITS[found[2]] if found else float("nan"), taken
+
+
+@contextmanager
+def _dask(folder: Path) -> Iterator[str]:
+    """A scheduler and two workers, started by Dask's own commands. Yields the address."""
+    from distributed import Client
+
+    file = folder / "scheduler.json"
+    shared = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *program.split(), *shared, "--scheduler-file", file],
+            stderr=subprocess.DEVNULL,
+        )
+        for program in ("scheduler --port 0", "worker --nworkers 2 --nthreads 1")
+    ]
+    try:
+        with Client(scheduler_file=file, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            address = client.scheduler.address
+        yield address
+    finally:
+        for process in reversed(processes):
+            process.terminate()
+            process.wait()
