@@ -45,8 +45,8 @@ class SmallNetwork:
         return flat[:a], flat[a:b], flat[b:].reshape(len(self.hidden), self.units)
 
     def activations(self, x: Floats, slope: Floats | None = None) -> Floats:
-        """Each unit's value [units, rows], in the precision of `x`. It fills `slope` if given."""
-        value = self.split(self.weights)[2].T.astype(x.dtype, copy=False) @ x[self.hidden]
+        """Each unit's value [units, rows]. It fills `slope` if given."""
+        value = self.split(self.weights)[2].T @ x[self.hidden]
         for unit, z in enumerate(value):
             if self.saturates[unit]:
                 np.tanh(z, out=z)
@@ -60,16 +60,16 @@ class SmallNetwork:
         return value
 
     def __call__(self, x: Floats) -> Floats:
-        coef, heads, _ = self.split(self.weights.astype(x.dtype, copy=False))
+        coef, heads, _ = self.split(self.weights)
         return coef @ x[self.linear] + heads @ self.activations(x)
 
     def jacobian(self, x: Floats) -> Floats:
         """The output's derivative by each weight, [weights, rows]."""
-        out = np.empty((len(self.weights), x.shape[1]), x.dtype)
+        out = np.empty((len(self.weights), x.shape[1]))
         slope = np.empty_like(out[: self.units])
         a, b = len(self.linear), len(self.linear) + self.units
         out[:a], out[a:b] = x[self.linear], self.activations(x, slope)
-        slope *= self.split(self.weights)[1][:, None].astype(x.dtype)
+        slope *= self.split(self.weights)[1][:, None]
         inner = out[b:].reshape(len(self.hidden), *slope.shape)
         np.multiply(x[self.hidden, None], slope, out=inner)
         return out

@@ -20,8 +20,6 @@ LINEAR_BAR, HIDDEN_BAR, HEAD_BAR, SPARSE_HEAD_BAR = 0.7, 2.0, 1.0, 3.0
 SETTLED = 0.05  # four steps in a row that gain less deviance than this end the training
 MIN_PRECISION = 0.02
 MIN_FREEDOM = 0.03  # effective parameters under which a group is removed
-# From so many rows the steps are taken in single precision, which halves their time.
-LONG_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,12 @@ def train(
     from scipy.linalg import lapack
 
     precision = _first_precision(network)
-    x = problem.x.astype(np.float32) if len(problem.y) >= LONG_ROWS else problem.x
-    output = network(x)
+    output = network(problem.x)
     noise, damping, quiet = problem.noise(output, 0), 1.0, 0
     for step in range(steps):
-        scaled, residual = _linearised(network, problem, x, output)
+        scaled, residual = _linearised(network, problem, output)
         problem.budget.charge_step(len(problem.y), len(network.weights))
-        gram, gradient = (np.asarray(scaled @ each, float) for each in (scaled.T, residual))
+        gram, gradient = scaled @ scaled.T, scaled @ residual
         if step < WARM_STEPS:
             noise = problem.noise(output, 0)
         elif step % 2 == 0:
@@ -66,10 +63,9 @@ def train(
             precision, keep = _relevance(network, problem.feature, precision, freedom, sparse)
             if not keep.all():
                 network, precision = _pruned(network, keep), precision[keep]
-                output = network(x)
+                output = network(problem.x)
                 gram = gram[np.ix_(keep, keep)]
-                residual = problem.working(output)[1].astype(x.dtype)
-                gradient = np.asarray(scaled[keep] @ residual, float)
+                gradient = scaled[keep] @ problem.working(output)[1]
         ridge = precision * noise
         before = problem.deviance(output) + ridge @ network.weights**2
         gradient -= ridge * network.weights
@@ -77,7 +73,7 @@ def train(
         for _ in range(8):
             _, move, failed = lapack.dposv(gram + np.diag(ridge + damping), gradient, lower=True)
             moved = replace(network, weights=network.weights + move)
-            new_output = moved(x)
+            new_output = moved(problem.x)
             after = problem.deviance(new_output) + ridge @ moved.weights**2
             if not failed and after <= before:
                 network, output, gain = moved, new_output, float(before - after) / noise
@@ -87,28 +83,23 @@ def train(
         quiet = quiet + 1 if gain < SETTLED and step > WARM_STEPS else 0
         if quiet == 4:
             break
-    return _assessed(network, problem, precision * noise, noise)
+    return _assessed(network, problem, output, precision * noise, noise)
 
 
-def _linearised(
-    network: SmallNetwork, problem: Problem, x: Floats, output: Floats
-) -> tuple[Floats, Floats]:
+def _linearised(network: SmallNetwork, problem: Problem, output: Floats) -> tuple[Floats, Floats]:
     """The least-squares problem that stands in for the loss near the present weights."""
     scale, residual = problem.working(output)
-    jacobian = network.jacobian(x)
-    jacobian *= scale.astype(x.dtype)
-    return jacobian, residual.astype(x.dtype)
+    jacobian = network.jacobian(problem.x)
+    jacobian *= scale
+    return jacobian, residual
 
 
 def _inverse_root(gram: Floats, ridge: Floats) -> Floats:
     """R with R'R = (gram + ridge)^-1."""
     from scipy.linalg import lapack
 
-    # The margin keeps collinear columns factorable where there is no noise, despite rounding.
-    for margin in (1e-10, 1e-6, 1e-4):
-        factor, failed = lapack.dpotrf(gram + np.diag(ridge + margin * gram.diagonal()), lower=True)
-        if not failed:
-            break
+    # The relative term keeps exactly collinear columns factorable when there is no noise.
+    factor, _ = lapack.dpotrf(gram + np.diag(ridge + 1e-10 * gram.diagonal()), lower=True)
     return lapack.dtrtri(factor, lower=True)[0]
 
 
@@ -158,11 +149,10 @@ def _pruned(network: SmallNetwork, keep: Mask) -> SmallNetwork:
 
 
 def _assessed(
-    network: SmallNetwork, problem: Problem, ridge: Floats, noise: float
+    network: SmallNetwork, problem: Problem, output: Floats, ridge: Floats, noise: float
 ) -> ScoredNetwork:
     """Leave each row out by one Newton step, which is exact for a linear regression."""
-    output = network(problem.x)
-    scaled, residual = _linearised(network, problem, problem.x, output)
+    scaled, residual = _linearised(network, problem, output)
     root = _inverse_root(scaled @ scaled.T, ridge)
     leverage = np.minimum(((root @ scaled) ** 2).sum(axis=0), 1 - 1e-6)
     left_out = output - leverage / (1 - leverage) * residual / problem.working(output)[0]
