@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 PUBLISHED = (
     "table1",
+    "simulations",
     "table2",
     "figure1",
     "figure2",
@@ -32,6 +33,8 @@ PUBLISHED = (
     "extended",
     "mlp",
     "schedule",
+    "real",
+    "real-target",
 )
 
 

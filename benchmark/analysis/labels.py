@@ -27,5 +27,5 @@ RSW_METHODS = ("rsw-irm", "rsw-mip")
 
 
 def label_of(cell: Cell) -> str:
-    """A variant keeps the name that its suite gave it."""
-    return LABELS.get(cell.method, cell.method)
+    """A variant keeps the name that its suite gave it. Older manifests hold no labels."""
+    return cell.label or LABELS.get(cell.method, cell.method)

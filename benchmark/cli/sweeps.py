@@ -109,7 +109,7 @@ def leaderboard(
 ) -> None:
     """Train what results/ lacks, and render it."""
     from covshift.benchmark import publish
-    from covshift.benchmark.report.leaderboard import render_leaderboard
+    from covshift.benchmark.report.leaderboard.render import render_leaderboard
     from covshift.benchmark.suites.reader import load_suite
     from covshift.benchmark.sweep.runner import Resources
 

@@ -45,6 +45,8 @@ class Cell:
     """What the method fits instead, if it is only shown in this model class for comparison."""
     fingerprint: str = ""
     """Covers the method's source and its search: cells that share it can be merged."""
+    label: str = ""
+    """The method's name as papers print it; empty for a variant, which keeps the suite's."""
 
     @property
     def seeds(self) -> list[int]:

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from covshift.benchmark.report import svg
-from covshift.benchmark.report.figures import picture
+from covshift.benchmark.report.drawing import svg
+from covshift.benchmark.report.drawing.figures import picture
 from covshift.benchmark.report.packing import unpacked
 from covshift.benchmark.report.plots import Chart
 from covshift.common.files import write_file
@@ -38,7 +38,7 @@ class Writer:
         paths = {format: folder / f"{chart.name}.{format}" for format in ("png", "pdf")}
         self._kept.update(paths.values())
         if not all(stamp.encode() in _read(path) for path in paths.values()):
-            from covshift.benchmark.report.printing import printed
+            from covshift.benchmark.report.drawing.printing import printed
 
             for format, content in printed(picture(chart), stamp).items():
                 self._write(paths[format], content)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from html import escape
 
 from covshift.benchmark.analysis.selection import RULES
-from covshift.benchmark.report import figures, latex, packing, svg
+from covshift.benchmark.report import latex, packing
 from covshift.benchmark.report.document import Block, ReportTable, Row, Section
+from covshift.benchmark.report.drawing import figures, svg
 from covshift.benchmark.report.plots import Chart, file_label
 
 _NUMBER = re.compile(r"-?[\d,.]+")

@@ -170,6 +170,7 @@ class _Pair:
             model=self.shown_with,
             role=self.method.standing,
             base=self.method.name,
+            label=self.method.label if self.entry.label == self.method.name else "",
             keys={seed: [job.key for job in trials] for seed, trials in jobs.items()},
             fixed=json.loads(_canonical(dict(self.entry.params))),
             own_model=None if self.model == self.shown_with else self.model,

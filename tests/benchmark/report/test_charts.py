@@ -8,14 +8,14 @@ from PIL import Image
 
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.records.manifest import TaskInfo
-from covshift.benchmark.report import svg
-from covshift.benchmark.report.axes import linear_axis, log_axis
-from covshift.benchmark.report.canvas import Dots, Label, Stroke, text_width
 from covshift.benchmark.report.charts import FIGURES, charts
-from covshift.benchmark.report.figures import picture, plot_panels
-from covshift.benchmark.report.legend import Legend
-from covshift.benchmark.report.palette import COLOURS
-from covshift.benchmark.report.printing import printed
+from covshift.benchmark.report.drawing import svg
+from covshift.benchmark.report.drawing.axes import linear_axis, log_axis
+from covshift.benchmark.report.drawing.canvas import Dots, Label, Stroke, text_width
+from covshift.benchmark.report.drawing.figures import picture, plot_panels
+from covshift.benchmark.report.drawing.legend import Legend
+from covshift.benchmark.report.drawing.palette import COLOURS
+from covshift.benchmark.report.drawing.printing import printed
 
 BIAS = {"e0": 2.0, "e1": -2.0, "e2": 1.5}
 

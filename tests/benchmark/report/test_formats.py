@@ -5,6 +5,7 @@ import io
 import re
 import string
 from html import escape
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -103,3 +104,12 @@ def test_a_table_longer_than_a_page_continues_with_every_row():
     source = format_sections([Section("", [table])], "latex")
     assert re.findall(r"row(\d+)", source) == [str(i) for i in range(200)]
     assert re.findall(r"label{(.*?)}", source) == ["tab:long", "tab:long-2", "tab:long-3"]
+
+
+def test_latex_prints_a_plug_ins_own_label(covshift, trained, plugin):
+    spec = plugin()
+    path = Path(spec.rpartition(":")[0])
+    source = path.read_text("utf-8")
+    path.write_text(source.replace("(Method):", '(Method):\n    label = "My & LS"'), "utf-8")
+    covshift("run", "quick", "--methods", spec, "--tasks", "sim1-r2", "--seeds", 1, "--trials", 1)
+    assert r"My \& LS &" in covshift("report", "runs/quick", "--format", "latex")[1]

@@ -7,9 +7,9 @@ import pytest
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.standings import tracks
 from covshift.benchmark.records.manifest import TaskInfo
-from covshift.benchmark.report.blocks import Blocks
-from covshift.benchmark.report.board import Board
-from covshift.benchmark.report.leaderboard import render_leaderboard
+from covshift.benchmark.report.leaderboard.blocks import Blocks
+from covshift.benchmark.report.leaderboard.board import Board
+from covshift.benchmark.report.leaderboard.render import render_leaderboard
 
 
 @pytest.fixture(scope="module")

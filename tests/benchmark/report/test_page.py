@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from covshift.benchmark.report.document import ReportTable, Section
-from covshift.benchmark.report.leaderboard import render_leaderboard
+from covshift.benchmark.report.leaderboard.render import render_leaderboard
 from covshift.benchmark.report.output import render
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -14,11 +14,11 @@ from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.analysis.statistics import critical_difference
 from covshift.benchmark.records.manifest import TaskInfo
 from covshift.benchmark.report import conclusions
-from covshift.benchmark.report.choices import choices
-from covshift.benchmark.report.leaderboard import render_leaderboard
+from covshift.benchmark.report.leaderboard.choices import choices
+from covshift.benchmark.report.leaderboard.render import render_leaderboard
+from covshift.benchmark.report.leaderboard.shift import shift_summary, shift_tables
 from covshift.benchmark.report.ranking import budget, per_table, ranking_table
 from covshift.benchmark.report.ranking_charts import critical_difference_chart, heat_map_chart
-from covshift.benchmark.report.shift import shift_summary, shift_tables
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@ import pytest
 
 from covshift.benchmark.analysis.results import Results
 from covshift.benchmark.records.manifest import TaskInfo
-from covshift.benchmark.report.canvas import Label
 from covshift.benchmark.report.charts import charts, check_figure
-from covshift.benchmark.report.figures import picture
+from covshift.benchmark.report.drawing.canvas import Label
+from covshift.benchmark.report.drawing.figures import picture
 from covshift.benchmark.report.output import write_all
 from covshift.benchmark.report.plots import file_label
 

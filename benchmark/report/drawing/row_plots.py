@@ -5,11 +5,25 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from covshift.benchmark.report.axes import Axis, draw_x_axis, linear_axis, log_axis, usual_limit
-from covshift.benchmark.report.canvas import Canvas, Dots, Label, Patch, Stroke, fitted, text_width
 from covshift.benchmark.report.document import significant
-from covshift.benchmark.report.legend import Legend
-from covshift.benchmark.report.palette import colour_of
+from covshift.benchmark.report.drawing.axes import (
+    Axis,
+    draw_x_axis,
+    linear_axis,
+    log_axis,
+    usual_limit,
+)
+from covshift.benchmark.report.drawing.canvas import (
+    Canvas,
+    Dots,
+    Label,
+    Patch,
+    Stroke,
+    fitted,
+    text_width,
+)
+from covshift.benchmark.report.drawing.legend import Legend
+from covshift.benchmark.report.drawing.palette import colour_of
 from covshift.benchmark.report.plots import Plot, Series
 
 ROW_HEIGHT = 19

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from covshift.benchmark.analysis.run import Run
-from covshift.benchmark.report.blocks import Blocks
-from covshift.benchmark.report.board import Board
-from covshift.benchmark.report.costs import time_table
 from covshift.benchmark.report.document import Block, Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import escape_markdown, format_sections
+from covshift.benchmark.report.leaderboard.blocks import Blocks
+from covshift.benchmark.report.leaderboard.board import Board
+from covshift.benchmark.report.leaderboard.costs import time_table
 from covshift.benchmark.report.page import PagePart, View, page
 from covshift.benchmark.report.plots import Chart
 from covshift.benchmark.report.run_report import Report

@@ -3,8 +3,16 @@
 from collections.abc import Iterable
 from html import escape
 
-from covshift.benchmark.report.canvas import SMALL_FONT, Canvas, Dots, Label, Mark, Patch, Stroke
-from covshift.benchmark.report.palette import COLOURS
+from covshift.benchmark.report.drawing.canvas import (
+    SMALL_FONT,
+    Canvas,
+    Dots,
+    Label,
+    Mark,
+    Patch,
+    Stroke,
+)
+from covshift.benchmark.report.drawing.palette import COLOURS
 from covshift.common.messages import one_line
 
 _LIGHT, _DARK = (

@@ -11,13 +11,14 @@ from covshift.benchmark.analysis.run import Run
 from covshift.benchmark.analysis.selection import RULES
 from covshift.benchmark.analysis.standings import Track, tracks
 from covshift.benchmark.analysis.summaries import grouped
-from covshift.benchmark.report import conclusions, details, overview, ranking_charts, shift
-from covshift.benchmark.report.choices import choices
+from covshift.benchmark.report import conclusions, details, overview, ranking_charts
 from covshift.benchmark.report.document import Block, Section
+from covshift.benchmark.report.leaderboard import shift
+from covshift.benchmark.report.leaderboard.choices import choices
+from covshift.benchmark.report.leaderboard.tracks import has_images, subject, track_table
 from covshift.benchmark.report.page import View
 from covshift.benchmark.report.ranking import per_table, ranking_table
 from covshift.benchmark.report.run_report import Report
-from covshift.benchmark.report.tracks import has_images, subject, track_table
 
 _TERMS = (
     "ERM is ordinary training. RSW is random sample weighting (He et al., AAAI 2023). A control is "

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from covshift.benchmark.report import point_plots, row_plots
-from covshift.benchmark.report.canvas import FONT, Canvas
-from covshift.benchmark.report.heat_map import heat_map
-from covshift.benchmark.report.legend import Legend
+from covshift.benchmark.report.drawing import point_plots, row_plots
+from covshift.benchmark.report.drawing.canvas import FONT, Canvas
+from covshift.benchmark.report.drawing.heat_map import heat_map
+from covshift.benchmark.report.drawing.legend import Legend
 from covshift.benchmark.report.plots import Chart, Plot
 
 PANEL_WIDTH = 350

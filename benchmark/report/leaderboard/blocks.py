@@ -19,17 +19,17 @@ from covshift.benchmark.analysis.shift import GAPS
 from covshift.benchmark.analysis.summaries import STATISTICS, Summary, grouped
 from covshift.benchmark.catalogue import bundled_suites
 from covshift.benchmark.report import details
-from covshift.benchmark.report.board import Board
-from covshift.benchmark.report.costs import time_table
 from covshift.benchmark.report.document import Block, ReportTable, Section
 from covshift.benchmark.report.formats import format_sections
 from covshift.benchmark.report.layout import Keep
+from covshift.benchmark.report.leaderboard.board import Board
+from covshift.benchmark.report.leaderboard.costs import time_table
+from covshift.benchmark.report.leaderboard.shift import SPLITS, shift_summary, shift_tables
+from covshift.benchmark.report.leaderboard.tracks import has_images, track_table
 from covshift.benchmark.report.ranking import per_table, ranking_table
 from covshift.benchmark.report.ranking_charts import featured
 from covshift.benchmark.report.run_report import Report
 from covshift.benchmark.report.scores import PAPER, side_by_side
-from covshift.benchmark.report.shift import SPLITS, shift_summary, shift_tables
-from covshift.benchmark.report.tracks import has_images, track_table
 from covshift.common.messages import choose
 
 _BLOCK = re.compile(

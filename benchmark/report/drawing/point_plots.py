@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from covshift.benchmark.report.axes import (
+from covshift.benchmark.report.document import significant
+from covshift.benchmark.report.drawing.axes import (
     FAR,
     Axis,
     category_axis,
@@ -16,10 +17,9 @@ from covshift.benchmark.report.axes import (
     log_axis,
     usual_limit,
 )
-from covshift.benchmark.report.canvas import Canvas, Dots, Point, Stroke, fitted, text_width
-from covshift.benchmark.report.document import significant
+from covshift.benchmark.report.drawing.canvas import Canvas, Dots, Point, Stroke, fitted, text_width
+from covshift.benchmark.report.drawing.legend import Legend
 from covshift.benchmark.report.layout import listed
-from covshift.benchmark.report.legend import Legend
 from covshift.benchmark.report.plots import Plot, Series
 from covshift.common.messages import counted
 

@@ -12,8 +12,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
-from covshift.benchmark.report.canvas import Canvas, Dots, Label, Mark, Patch
-from covshift.benchmark.report.palette import COLOURS
+from covshift.benchmark.report.drawing.canvas import Canvas, Dots, Label, Mark, Patch
+from covshift.benchmark.report.drawing.palette import COLOURS
 
 _POINTS_PER_INCH = 72  # a pixel of the canvas becomes a point
 _SETTINGS = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from covshift.benchmark.report.canvas import Canvas, Dots, Label, Stroke, fitted, text_width
-from covshift.benchmark.report.palette import distinct_colours, distinct_dashes
+from covshift.benchmark.report.drawing.canvas import Canvas, Dots, Label, Stroke, fitted, text_width
+from covshift.benchmark.report.drawing.palette import distinct_colours, distinct_dashes
 from covshift.benchmark.report.plots import Chart
 
 _SAMPLE = 24  # the length of the line beside each name

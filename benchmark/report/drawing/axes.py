@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from covshift.benchmark.report.canvas import Canvas, Label, Stroke, text_width
+from covshift.benchmark.report.drawing.canvas import Canvas, Label, Stroke, text_width
 
 FAR = 4
 """A score is left off an axis that it would stretch this many times, and is noted instead."""

@@ -2,8 +2,8 @@
 
 import math
 
-from covshift.benchmark.report.canvas import Canvas, Label, Patch, fitted, text_width
-from covshift.benchmark.report.legend import Legend
+from covshift.benchmark.report.drawing.canvas import Canvas, Label, Patch, fitted, text_width
+from covshift.benchmark.report.drawing.legend import Legend
 from covshift.benchmark.report.plots import Plot
 
 FULL_COLOUR = 1.5

@@ -1,0 +1,1 @@
+"""The published results: `board` says what they hold, and `render` writes them."""
