@@ -10,13 +10,27 @@ import typer
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from covshift.benchmark.speed import breadth, engine, peers, plumbing
+from covshift.benchmark.speed import (
+    breadth,
+    comparison,
+    engine,
+    networks,
+    peers,
+    plumbing,
+    scaling,
+    sweeps,
+)
 from covshift.common.messages import choose
 from covshift.datasets import DataUnavailable
 
-USUAL = [engine.linear, engine.adult, engine.images, peers.peers]
+USUAL = [
+    *(engine.linear, sweeps.thousand, engine.images, networks.networks),
+    *(peers.peers, peers.trees, scaling.slowest),
+    *(comparison.comparison, sweeps.estimates, sweeps.cluster),
+]
 LONG = [
-    *(breadth.small, breadth.medium, breadth.large, breadth.scaling),
+    *(engine.adult, scaling.scaling, comparison.comparison_growth),
+    *(breadth.small, breadth.medium, breadth.large),
     *(plumbing.files, plumbing.records, plumbing.workers),
 ]
 PARTS = {part.__name__: part for part in (*USUAL, *LONG)}

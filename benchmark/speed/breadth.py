@@ -1,4 +1,4 @@
-"""Every method, model and kind of task at three shapes, and how they grow with the rows."""
+"""Every method, model and kind of task at three shapes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -74,23 +74,3 @@ def medium(folder: Path) -> Iterator[Row]:
 def large(folder: Path) -> Iterator[Row]:
     """Every method at 100,000 x 100."""
     return _shape(folder, *SHAPES[1])
-
-
-def scaling(folder: Path) -> Iterator[Row]:
-    """Growth in time from 3,000 to 30,000 rows of 10 columns, for regression."""
-    sizes = (3000, 30_000)
-    for method in _methods():
-        row: Row = {"Ratio": method.name}
-        for model in MODELS:
-            few, many = (_fit(method, rows, 10, model, "regression") or 0 for rows in sizes)
-            row[model] = many / few
-        yield row
-    names = ",".join(method.name for method in _methods())
-    peaks: Row = {"Ratio": "peak memory, all methods"}
-    for model in MODELS:
-        few, many = (
-            _run(folder, rows, 10, model, "regression")("--methods", names).gigabytes
-            for rows in sizes
-        )
-        peaks[model] = many / few
-    yield peaks

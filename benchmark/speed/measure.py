@@ -62,13 +62,13 @@ def versus(what: str, ours: float, other: str, theirs: float, note: str = "") ->
     }
 
 
-def made_up(rows: int, columns: int, n_classes: int = 0) -> Sample:
-    """Correlated columns, a mildly non-linear target and four environments."""
+def made_up(rows: int, columns: int, n_classes: int = 0, n_envs: int = 4) -> Sample:
+    """Correlated columns and a mildly non-linear target, with the first column shifted."""
     rng = np.random.default_rng(SEED)
-    envs = np.arange(rows) % 4
+    envs = np.arange(rows) % n_envs
     x = rng.standard_normal((rows, columns))
     x[:, 1:] += 0.5 * x[:, :-1]
-    x[:, 0] += 0.3 * envs
+    x[:, 0] += 0.3 * (envs % 4)
     y: np.ndarray = (
         x[:, :5] @ [1, -1, 0.5, -0.5, 0.25] + x[:, 0] * x[:, 1] / 2 + rng.standard_normal(rows)
     )

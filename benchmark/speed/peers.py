@@ -1,8 +1,7 @@
-"""covshift beside scikit-learn, and beside the `stg` and `dro` packages where they work."""
+"""covshift beside scikit-learn, LightGBM, and the `stg` and `dro` packages where they work."""
 
 import contextlib
 import io
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,10 +9,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.neural_network import MLPRegressor
 
-from covshift.benchmark.speed.measure import SEED, Row, made_up, search, seconds, versus
-from covshift.methods import Fit, Sample, ShiftClassifier, ShiftRegressor, fit_population
+from covshift.benchmark.speed.measure import Row, made_up, seconds, versus
+from covshift.methods import Sample, ShiftClassifier, ShiftRegressor, Trees
+from covshift.methods.boosted import import_lightgbm
 
 SHAPES = [(1000, 10), (100_000, 100), (7000, 35)]
 
@@ -28,10 +27,37 @@ def peers(folder: Path) -> Iterator[Row]:
             yield versus(
                 "linear erm, {:,} x {}".format(*shape), ours, type(pair[1]).__name__, theirs
             )
-    yield _mlp_sweep(made_up(*SHAPES[0]))
     yield _package("stg", "mlp", _stg, SHAPES[0])
-    for shape in (SHAPES[0], SHAPES[2]):
-        yield _package("cvar-dro", "linear", _dro, shape)
+    for shape in [(200, 5), SHAPES[0], SHAPES[2]]:
+        yield _package("cvar-dro", "linear", _cvar, shape)
+        yield _package("chi2-dro", "linear", _chi2, shape)
+
+
+def trees(folder: Path) -> Iterator[Row]:
+    """Fits on trees, beside LightGBM called directly with the same settings and its own loss."""
+    lightgbm, model = import_lightgbm(), Trees()
+    params = {
+        "learning_rate": model.rate,
+        "num_leaves": model.leaves,
+        "lambda_l2": model.leaf_penalty,
+        "feature_fraction": model.column_share,
+        "extra_trees": model.random_splits,
+        "num_threads": 1,
+        "verbosity": -1,
+    }
+
+    def directly(sample: Sample) -> None:
+        objective = {"objective": "binary" if sample.n_classes else "regression"}
+        lightgbm.train(params | objective, lightgbm.Dataset(sample.x, sample.y), model.steps)
+
+    for shape, n_classes in zip(SHAPES, (0, 0, 2), strict=True):
+        sample = made_up(*shape, n_classes)
+        theirs = seconds(partial(directly, sample), 1)
+        for name in ("erm", "vrex"):
+            estimator = (ShiftClassifier if n_classes else ShiftRegressor)(name, "trees")
+            envs = sample.envs if name == "vrex" else None
+            ours = seconds(partial(estimator.fit, sample.x, sample.y, envs=envs), 1)
+            yield versus("{}, {:,} x {}".format(name, *shape), ours, "LightGBM", theirs)
 
 
 def _package(
@@ -39,48 +65,12 @@ def _package(
 ) -> Row:
     sample, job = made_up(*shape), "{} {}, {:,} x {}".format(model, name, *shape)
     ours = seconds(partial(ShiftRegressor(name, model).fit, sample.x, sample.y), 1)
-    package = f"the {peer.__name__[1:]} package"
+    package = f"the {name.rpartition('-')[2]} package"
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            return versus(job, ours, package, seconds(peer(sample)))
+            return versus(job, ours, package, seconds(peer(sample), 0.5))
     except Exception as error:  # optional, and not ours to mend
         return versus(job, ours, package, np.nan, f"{type(error).__name__}: {error}"[:60])
-
-
-def _mlp_sweep(sample: Sample, trials: int = 40) -> Row:
-    """scikit-learn's MLP gets the same shape, rate, batches and decay, and stops at our loss."""
-    members = search("erm", sample, "mlp", trials)
-    fits: list[Fit] = []
-    ours = seconds(lambda: fits.extend(fit_population(members, "mlp")))
-    x, y, theirs, reached = sample.inputs, sample.targets[0], 0.0, 0
-
-    def objective(weights: list[np.ndarray], predictions: np.ndarray, decay: float) -> float:
-        return np.mean((predictions - y) ** 2) + decay * sum(np.sum(w**2) for w in weights)
-
-    for member, fit in zip(members, fits, strict=True):
-        decay, layers = member.method.model.get_params()["decay"], fit.predict
-        first, last = vars(layers)["weights"]
-        scaled = (layers(sample.x) - sample.y_mean) / sample.y_scale
-        goal = 1.02 * objective([first * sample.x_scale, last / sample.y_scale], scaled, decay)
-        network = partial(
-            MLPRegressor,
-            hidden_layer_sizes=(64,),
-            alpha=128 * decay,
-            batch_size=128,
-            random_state=SEED,
-            learning_rate_init=1e-2,
-            n_iter_no_change=1000,
-        )
-        # Find, off the clock, how many passes it needs; give up at twice our number of steps.
-        probe, passes = network(), 0
-        while (passes := passes + 1) < 250:
-            if objective(probe.partial_fit(x, y).coefs_, probe.predict(x), decay) <= goal:
-                reached += 1
-                break
-        with warnings.catch_warnings(action="ignore"):
-            theirs += seconds(partial(network(max_iter=passes).fit, x, y))
-    note = f"it came within 2% of our loss in {reached} of {trials}"
-    return versus(f"mlp erm, {trials} fits", ours, "MLPRegressor in a loop", theirs, note)
 
 
 def _stg(sample: Sample) -> Callable[[], Any]:
@@ -92,8 +82,16 @@ def _stg(sample: Sample) -> Callable[[], Any]:
     return partial(model.fit, x, y, nr_epochs=125, verbose=False)
 
 
-def _dro(sample: Sample) -> Callable[[], Any]:
+def _cvar(sample: Sample) -> Callable[[], Any]:
     from dro.linear_model.cvar_dro import CVaRDRO
 
     model = CVaRDRO(sample.x.shape[1], model_type="ols", solver="CLARABEL", alpha=0.2)
+    return partial(model.fit, sample.x, sample.y)
+
+
+def _chi2(sample: Sample) -> Callable[[], Any]:
+    from dro.linear_model.chi2_dro import Chi2DRO
+
+    model = Chi2DRO(sample.x.shape[1], model_type="ols", solver="CLARABEL")
+    model.update({"eps": 2.0})  # its divergence lacks our factor of one half
     return partial(model.fit, sample.x, sample.y)
