@@ -28,7 +28,7 @@ from covshift.datasets import Task, get_task
 from covshift.methods.models.registry import get_model, model_names
 from covshift.methods.registry import get_method, method_names
 
-NEWCOMERS = "*"
+UNLISTED = "*"
 """In a list of methods: every file in baselines/ that no bundled suite names."""
 
 _DEFAULTS = {"methods": [], "models": ["linear"], "seeds": SEEDS, "first_seed": 0, "trials": TRIALS}
@@ -52,13 +52,17 @@ def load_suite(source: str | Path, overrides: Overrides | None = None) -> Suite:
     if path.suffix.lower() != ".toml" and not path.is_file():
         origin = choose("suite", str(source), bundled_suites())
         path = bundled_suites()[origin]
-    with _within(path.name):
+    with _errors_in(path.name):
         table = parse(SuiteTable, tomllib.loads(path.read_text("utf-8-sig")))
         _check_names(table)
     # A file named on the command line is found from here; one in the TOML, from the TOML's folder.
     named = {*(table.tasks or ()), *table.task, *_listed(table, "method"), *_listed(table, "model")}
+
+    def anchored(names: Sequence[str]) -> list[str]:
+        return [name if name in named else plugins.anchored(name) for name in names]
+
     chosen: dict[str, Any] = {
-        key: value if isinstance(value, int) else [_anchored(name, named) for name in value]
+        key: value if isinstance(value, int) else anchored(value)
         for key, value in asdict(overrides or Overrides()).items()
         if value is not None
     }
@@ -71,12 +75,9 @@ def load_suite(source: str | Path, overrides: Overrides | None = None) -> Suite:
     return Suite(path.stem, table.title or path.stem, studies, {"suite": origin, **chosen}, **shown)
 
 
-def _anchored(name: str, named: set[str]) -> str:
-    return name if name in named else plugins.anchored(name)
-
-
 @contextmanager
-def _within(place: str) -> Iterator[None]:
+def _errors_in(place: str) -> Iterator[None]:
+    """Begin an error's message with the file or section that it is about."""
     try:
         yield
     except ValueError as error:
@@ -90,7 +91,7 @@ def _listed(table: SuiteTable, kind: str) -> list[str]:
 
 
 def _check_names(table: SuiteTable) -> None:
-    """A section for something that is not there would do nothing, so it must be a slip."""
+    """A section for something that is not there would do nothing, so it must be a mistake."""
     for rule in table.rules:
         choose("rule", rule, RULES)
     for label in table.held_out:
@@ -98,13 +99,13 @@ def _check_names(table: SuiteTable) -> None:
     for figure in table.figures:
         choose("figure", figure.partition(":")[0], FIGURES)
     for name in table.task if table.tasks else ():
-        with _within(f"[task.{name}]"):
+        with _errors_in(f"[task.{name}]"):
             choose("task", name, table.tasks or ())
     for kind, registered in (("method", method_names), ("model", model_names)):
         for scope in (table, *table.task.values()):
             for label, section in getattr(scope, kind).items():
                 if not section.use and not plugins.is_path(label):
-                    with _within(f"[{kind}.{label}]"):
+                    with _errors_in(f"[{kind}.{label}]"):
                         choose(kind, label, [*_listed(table, kind), *registered()])
 
 
@@ -140,12 +141,12 @@ def _tasks(name: str, section: TaskTable, shared: dict[str, Any], path: Path) ->
 
     files = options.pop("file")
     paths = [path.parent / str(file) for file in (files if isinstance(files, list) else [files])]
-    with _within(f"{path.name}: [task.{name}]"):
+    with _errors_in(f"{path.name}: [task.{name}]"):
         return table_tasks(paths, name=name, **options)
 
 
 def _expand(labels: Sequence[str]) -> list[str]:
-    groups = [_newcomers() if label == NEWCOMERS else [label] for label in labels]
+    groups = [_unlisted_baselines() if label == UNLISTED else [label] for label in labels]
     return list(dict.fromkeys(label for group in groups for label in group))
 
 
@@ -155,7 +156,7 @@ def _named_in_bundled_suites() -> set[str]:
     return {n for text in texts for n in _listed(parse(SuiteTable, tomllib.loads(text)), "method")}
 
 
-def _newcomers() -> list[str]:
+def _unlisted_baselines() -> list[str]:
     return [
         name
         for name in method_names()
@@ -168,7 +169,7 @@ def read_model(label: str, section: EntryTable | None = None, folder: Path = Pat
     """The model that a label stands for, given its `[model.LABEL]` section if it has one."""
     section = section or EntryTable()
     model = get_model(plugins.anchored(section.use or label, folder))
-    with _within(f"[model.{label}]"):
+    with _errors_in(f"[model.{label}]"):
         settings = _settings(section, lambda p: copy.copy(model).set_params(**p).validate())
     return ModelEntry(label if section.use else model.name, model, **settings)
 
@@ -188,7 +189,7 @@ def read_method(
             bound = method.on(entry.model).configured(dict(params))
             bound.on(bound.model).validate()
 
-    with _within(f"[method.{label}]"):
+    with _errors_in(f"[method.{label}]"):
         settings = _settings(section, validate)
     return MethodEntry(label if section.use else method.name, method, **settings)
 

@@ -29,6 +29,7 @@ def draw_trials(
     """
 
     def purpose(name: str) -> str:
+        """A stream's name lacks the model's prefix, unless the method searches the same name."""
         short = name.removeprefix(MODEL)
         return f"search {entry.method.name} {name if short in space else short}"
 
