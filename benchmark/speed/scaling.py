@@ -55,13 +55,9 @@ def slowest(folder: Path) -> Iterator[Row]:
     for name in ("dwr", "svi"):
         yield _beside_erm(f"linear {name}, 100,000 x 100", name, "linear", large)
     for table in ("bank-marketing", "beijing-air", "rodents"):
-        task = get_task(table)
-        split = task.load(SEED)
-        rows, layout = (
-            split.train,
-            {"feature_groups": split.feature_groups, "ordered": task.ordered},
-        )
-        sample = Sample(rows.x, rows.y, split.n_classes, envs=rows.envs, **layout)
+        split = get_task(table).load(SEED)
+        rows, groups = split.train, split.feature_groups
+        sample = Sample(rows.x, rows.y, split.n_classes, envs=rows.envs, feature_groups=groups)
         yield _beside_erm(f"mlp blanket, {table}", "blanket", "mlp", sample)
 
 
