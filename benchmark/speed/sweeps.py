@@ -68,8 +68,8 @@ def cluster(folder: Path) -> Iterator[Row]:
         yield {"Job": 'Skipped: it needs the extra "cluster"'}
         return
     methods = "erm,mixup,stg,jtt,eiil,kmeans-irm,rsw-irm,rsw-mip"
-    sweep = ("run", "mlp", "--tasks", "sim1-r2,sim3-p30", "--methods", methods)
-    budget = ("--seeds", 6, "--first-seed", SEED, "--jobs", 2)
+    sweep = ("run", "mlp", "--tasks", "sim1-r2,sim2-scale8,sim3-p30", "--methods", methods)
+    budget = ("--first-seed", SEED, "--jobs", 2)
     local = command(*sweep, *budget, "--out", folder / "local").seconds
     with _dask(folder) as address:
         dask = command(*sweep, *budget, "--cluster", address, "--out", folder / "dask").seconds

@@ -25,9 +25,9 @@ SAMPLE_TIME_LIMIT = 30
 
 FEW_STEPS, MORE_STEPS = 0.01, 0.11  # as shares of a fit's steps
 SHORTEST_SCHEDULE = 50
-# How much of a unit is timed, in guessed seconds, if its steps can be cut and if they cannot.
-SHORTENED_SECONDS, WHOLE_SECONDS = 15, 1
-PASS_SECONDS = 4  # for the fits on the shorter schedule, if each took as long as one alone
+PASS_SECONDS = 1.5  # for the sampled fits on the shorter schedule
+GROWTH = 8
+WHOLE_SECONDS = 1  # by the guess, for the sampled fits of a method that has no steps to cut
 LIBRARY_MODULES = 10
 
 
@@ -57,23 +57,33 @@ def time_unit(unit: Unit, device: str) -> float:
     Where a method has no steps to cut, a few of its fits are trained to the end.
     """
     started, processor_started = time.perf_counter(), time.process_time()
-    jobs = unit.leading(SHORTENED_SECONDS)
-    steps = _steps(jobs)
+    steps = _steps(unit.jobs)
     if min(steps) >= SHORTEST_SCHEDULE:
-        loading = _load(jobs[:1])
-        # A stage that ignores `steps` may be far slower than guessed, and one fit shows that.
-        single = _train(_cut(jobs[:1], steps[:1], FEW_STEPS), device)
-        count = math.ceil(PASS_SECONDS / max(single, 1e-6))
-        jobs, steps = jobs[:count], steps[:count]
-        loading += _load(jobs)
-        few, more = (_train(_cut(jobs, steps, share), device) for share in (FEW_STEPS, MORE_STEPS))
-        seconds = more + max(more - few, 0) * (1 - MORE_STEPS) / (MORE_STEPS - FEW_STEPS)
+        count, seconds = _time_shortened(unit.jobs, steps, device)
     else:
         jobs = unit.leading(WHOLE_SECONDS)
-        loading, seconds = _load(jobs), _train(jobs, device)
+        count, seconds = len(jobs), _load(jobs) + _train(jobs, device)
     # Processor time is steadier, and the ratio adds what a busy machine or a waiting plug-in costs.
     slowdown = (time.perf_counter() - started) / max(time.process_time() - processor_started, 1e-6)
-    return slowdown * (loading + seconds) * unit.seconds / Unit(jobs, unit.cost).seconds
+    return slowdown * seconds * unit.seconds / Unit(unit.jobs[:count], unit.cost).seconds
+
+
+def _time_shortened(jobs: Sequence[Job], steps: Sequence[int], device: str) -> tuple[int, float]:
+    """A number of the first jobs, and the seconds that they would take in full.
+
+    The number grows from one, since a stage that ignores `steps` may be far slower than guessed.
+    """
+    count, loading = 1, 0.0
+    while True:
+        loading += _load(jobs[:count])
+        few = _train(_cut(jobs, steps, FEW_STEPS)[:count], device)
+        growth = min(PASS_SECONDS / max(few, 1e-6), GROWTH)
+        if count == len(jobs) or growth < 2:
+            break
+        count = min(int(count * growth), len(jobs))
+    more = _train(_cut(jobs, steps, MORE_STEPS)[:count], device)
+    rest = max(more - few, 0) * (1 - MORE_STEPS) / (MORE_STEPS - FEW_STEPS)
+    return count, loading + more + rest
 
 
 def _steps(jobs: Sequence[Job]) -> list[int]:

@@ -4,6 +4,7 @@ A shared process pool cannot do that: one dead worker breaks the pool and all th
 The same class serves local runs and each Dask worker, so both meet a fault in the same way.
 """
 
+import gc
 import io
 import os
 import pickle
@@ -172,11 +173,16 @@ def serve(inherited: Tables) -> None:
             return partial(Lost, f"its worker lacks some code: {error}")
 
     threading.Thread(target=listen, daemon=True).start()
+    # The first call imports torch, which takes a quarter less time without the garbage collector.
+    gc.disable()
+    function = next_call()
+    gc.freeze()
+    gc.enable()
     with suppress(BrokenPipeError):
         while True:
-            function = next_call()
             _send(None, replies)
             _send(function(), replies)
+            function = next_call()
     os._exit(0)
 
 
