@@ -19,6 +19,7 @@ from covshift.methods.engine.step import Step
 # Widths up to which second moments are cheaper than rows, for fixed and for redrawn weights.
 MOMENT_COLUMNS = 128
 REDRAWN_MOMENT_COLUMNS = 40
+LONG_MOMENT_COLUMNS = 512  # where a step would otherwise read eight rows for each column
 
 
 def linear_step(feed: Feed) -> type[Step]:
@@ -27,7 +28,9 @@ def linear_step(feed: Feed) -> type[Step]:
     if feed.changes_rows:
         return Step
     if not isinstance(feed.environments, Redrawn):
-        return MomentStep if population.squared and population.n_columns <= MOMENT_COLUMNS else Step
+        long = 0 if feed.partial else min(population.n_rows // 8, LONG_MOMENT_COLUMNS)
+        narrow = population.n_columns <= max(MOMENT_COLUMNS, long)
+        return MomentStep if population.squared and narrow else Step
     if feed.partial:
         return Step
     if population.squared and population.n_columns <= REDRAWN_MOMENT_COLUMNS:
