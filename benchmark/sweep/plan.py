@@ -24,7 +24,7 @@ SCORING_VERSION = 1
 """Part of every key. Raise it when a fit is scored differently; a golden test fails until then."""
 
 NOT_INSTALLED = "needs the extra"
-"""Begins the reason of a skip that is owed to this machine. A record from elsewhere still counts."""
+"""Begins the reason of a skip that this machine causes. A record from elsewhere still counts."""
 
 
 def _as_json(value: object) -> object:

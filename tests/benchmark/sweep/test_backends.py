@@ -9,7 +9,7 @@ import pytest
 
 from covshift.benchmark.runs import load_run
 from covshift.benchmark.suites.reader import Overrides, load_suite
-from covshift.benchmark.sweep import dispatch, runner
+from covshift.benchmark.sweep import backends, dispatch, runner
 from covshift.benchmark.sweep.runner import Resources, run_suite
 
 COMMAND = [sys.executable, "-P", "-c", "from covshift.benchmark.cli import main; main()"]
@@ -40,6 +40,13 @@ def unbroken(tmp_path, plugin, monkeypatch):
     return check
 
 
+@pytest.fixture
+def quick_start(monkeypatch):
+    """The first workers may be forked, since these plug-ins start no library of their own."""
+    monkeypatch.setattr(backends, "runs_users_code", lambda job: False)
+
+
+@pytest.mark.usefixtures("quick_start")
 def test_two_workers_give_the_table_of_one_though_one_is_killed(tmp_path, plugin, unbroken):
     dying = plugin(once(tmp_path / "died", "os.kill(os.getpid(), 9)"))
     run = run_suite(suite("erm", "ridge", dying), tmp_path / "là bas", Resources(jobs=2))
@@ -47,11 +54,12 @@ def test_two_workers_give_the_table_of_one_though_one_is_killed(tmp_path, plugin
     unbroken(run, "erm", "ridge")
 
 
+@pytest.mark.usefixtures("quick_start")
 def test_a_hang_fails_at_the_time_limit_and_the_rest_goes_on(tmp_path, plugin):
     hanging = plugin("while seed == 1000 and factor == 1: __import__('time').sleep(1)")
-    run = run_suite(suite(hanging, seeds=1), tmp_path, Resources(jobs=1, time_limit=3))
+    run = run_suite(suite(hanging, seeds=1), tmp_path, Resources(jobs=1, time_limit=2))
     assert run.frame["outcome"].tolist() == ["failed", "done"]
-    assert "time limit of 3 s" in run.problems()[0]
+    assert "time limit of 2 s" in run.problems()[0]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])

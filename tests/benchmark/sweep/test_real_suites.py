@@ -3,6 +3,7 @@
 import logging
 import os
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -60,12 +61,19 @@ def spied(task):
     return [[getattr(sample, name) for name in names] for sample in SEEN], records
 
 
+@lru_cache(1)
+def table_of(name):
+    """Both tracks have the same table, and reading it is the slow part."""
+    return get_task(name).table
+
+
 @pytest.mark.parametrize("unlabelled", [False, True])
 @pytest.mark.parametrize("name", [Sites, *REAL_TABLES], ids=str)
 def test_no_scored_row_and_no_test_label_reaches_a_method(name, unlabelled):
     if name is not Sites and "COVSHIFT_DATA" not in os.environ:
         pytest.skip("needs the public data files")
     task = get_task(name, {"unlabelled": unlabelled})
+    vars(task)["table"] = table_of(name)
     given, records = spied(task)
 
     table, rng = task.table, np.random.default_rng(1000)
