@@ -78,13 +78,15 @@ def compare(
     """Find which method to use on your own table, and what shifted."""
     arguments = dict(locals())
     from covshift.benchmark.comparison.destinations import default_folder
-    from covshift.benchmark.comparison.experiment import Request, make_experiment
+    from covshift.benchmark.comparison.experiment import CompareOptions, make_experiment
     from covshift.benchmark.comparison.workflow import run_experiment
     from covshift.benchmark.suites.own_table import KEYS
     from covshift.benchmark.sweep.runner import Resources, estimate
 
     resources = Resources(jobs, device, cluster, time_limit)
-    request = Request(**{field.name: arguments[field.name] for field in fields(Request)})
+    request = CompareOptions(
+        **{field.name: arguments[field.name] for field in fields(CompareOptions)}
+    )
     with _prints_to_stderr():
         experiment = make_experiment(files, request, {key: arguments[key] for key in KEYS})
     say(experiment.describe())

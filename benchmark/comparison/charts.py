@@ -83,11 +83,9 @@ def _effects(effects: pd.DataFrame, target: str) -> Chart:
         outcome = f"the log odds of {first['outcome']}" if first["outcome"] else target
         zero = Series("", "", [0.0])
         plots.append(Plot(first["column"], f"Change in {outcome}", "", _extremes(rows), [zero]))
-    colours = "Orange effects change clearly" if first["changes"] else "None changes clearly"
     caption = (
         "The effect of raising a number by one standard deviation, or of a label against the "
-        f"commonest one, with two standard errors. {colours} between environments."
-        f"{_which(effects['env'].nunique())}"
+        f"commonest one, with two standard errors.{_which(effects['env'].nunique())}"
     )
     return Chart("intervals", "effects", "Effects in each environment", caption, plots)
 

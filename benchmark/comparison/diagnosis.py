@@ -16,7 +16,7 @@ from covshift.benchmark.comparison.decomposition import (
 )
 from covshift.benchmark.comparison.fitted.histograms import Histograms, one_per_block
 from covshift.benchmark.comparison.out_of_fold import HeldOut, OutOfFold
-from covshift.benchmark.comparison.performance import blocks_of, score_rows
+from covshift.benchmark.comparison.performance import score_rows
 from covshift.benchmark.metrics import MIN_ROWS
 from covshift.benchmark.suites.own_table.folds import Folds
 from covshift.benchmark.suites.own_table.rows import TableRows
@@ -127,8 +127,7 @@ def _row_losses(metric: str, parts: Sequence[HeldOut], data: TableRows, x: np.nd
         np.concatenate([held.rows for held in parts]), return_inverse=True, return_counts=True
     )
     loss, guess = (np.bincount(position, np.concatenate(v)) / times for v in (losses, guesses))
-    weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
     # A regression's guesses may be in any units, and single precision must hold their differences.
     guess = (guess - data.y.mean()) / data.y.std() if parts[0].predictions.ndim == 2 else guess
     inputs = np.column_stack([x[rows], guess.astype(np.float32)])
-    return RowLosses(inputs, loss, weight, blocks_of(data)[rows])
+    return RowLosses(inputs, loss, data.row_weights[rows], data.row_blocks[rows])

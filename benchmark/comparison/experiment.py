@@ -22,7 +22,7 @@ AIMS = ("mean", "worst")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class CompareOptions:
     """What to try, and how to choose among it. Whatever is None takes its default."""
 
     methods: Specs = None
@@ -45,7 +45,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Experiment:
-    request: Request
+    request: CompareOptions
     files: tuple[str, ...]  # the absolute paths of the sources that are files
     table: Table
     folds: Folds
@@ -111,7 +111,7 @@ class Experiment:
 
 
 def make_experiment(
-    data: Source | Sequence[Source], request: Request, given: dict[str, Any]
+    data: Source | Sequence[Source], request: CompareOptions, given: dict[str, Any]
 ) -> Experiment:
     """Check every option, then read the table."""
     options, design = settings(given)

@@ -8,7 +8,6 @@ from scipy import special, stats
 
 from covshift.benchmark.comparison.fitted.model import FittedModel
 from covshift.benchmark.comparison.out_of_fold import OutOfFold
-from covshift.benchmark.comparison.performance import blocks_of
 from covshift.benchmark.metrics import MIN_ROWS
 from covshift.benchmark.suites.own_table.rows import TableRows
 from covshift.common.seeds import stream
@@ -32,7 +31,7 @@ def measure_reliance(model: FittedModel, data: TableRows) -> pd.DataFrame:
     rng, groups = stream(0, "reliance"), model.coding.feature_groups
     size = np.clip(SHUFFLED_ROWS // len(model.coding.columns), 100, 1000)
     rows = rng.permutation(len(data.y))[:size]
-    x, weight = model.coding.apply(data.features.iloc[rows]), _weights(data)[rows]
+    x, weight = model.coding.apply(data.features.iloc[rows]), data.row_weights[rows]
     usual, changes = model.predictor(x), {}
     for group, name in enumerate(model.coding.columns):
         moved = np.abs(model.predictor(np.where(groups == group, np.roll(x, 1, axis=0), x)) - usual)
@@ -92,7 +91,11 @@ class _Slopes:
         centred, numbers = x - x.mean(axis=0), ((x != 0) & (x != 1)).any(axis=0)
         self._columns, x = x.shape[1], np.hstack([centred, centred[:, numbers] ** 2])
         self._x, self._y, self._logistic = x, y, logistic
-        self._weight, self._blocks, self._variance = _weights(data), blocks_of(data), x.var(axis=0)
+        self._weight, self._blocks, self._variance = (
+            data.row_weights,
+            data.row_blocks,
+            x.var(axis=0),
+        )
 
     def within(self, rows: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
         """The slopes beyond `guess`, and their variances: infinite where the rows cannot tell."""
@@ -180,7 +183,3 @@ def _telling_columns(
     ranks = (-strength).argsort(axis=1).argsort(axis=1).min(axis=0)
     count = int(np.clip(np.median(sizes) // ROWS_PER_COLUMN, 1, MAX_COLUMNS))
     return np.sort(np.argsort(ranks, kind="stable")[:count])
-
-
-def _weights(data: TableRows) -> np.ndarray:
-    return np.ones(len(data.y)) if data.weight is None else data.weight

@@ -5,9 +5,8 @@ import pandas as pd
 from covshift.benchmark.comparison.advice import first_few, shift_findings
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.lineup import BASELINE, CONSTANT
-from covshift.benchmark.comparison.terms import SCORES, describe_candidate
+from covshift.benchmark.comparison.terms import describe_candidate, describe_metric
 from covshift.benchmark.comparison.verdict import Verdict
-from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.report.document import decimals_for, figure
 from covshift.common.messages import counted
 
@@ -22,7 +21,7 @@ def what_was_run(experiment: Experiment) -> list[str]:
         f"{counted(len(schema.features), 'feature')}. The {len(experiment.folds.rows.y):,} rows "
         f"are divided by {table.account.divided_by} into {len(table.env_names):,} groups, which "
         "this page calls environments.",
-        f"To see how a model fares in an environment that is new to it, "
+        "To see how a model fares in an environment that is new to it, "
         f"{len(experiment.candidates)} ways of building one were tested in "
         f"{counted(tested, 'environment')}, each time after training on {others} ones only.",
     ]
@@ -30,28 +29,29 @@ def what_was_run(experiment: Experiment) -> list[str]:
 
 def what_to_use(verdict: Verdict) -> list[str]:
     chosen = verdict.chosen
-    meaning = describe_candidate(chosen.candidate)
     yardstick = "The yardstick is ERM, which means ordinary training."
     if chosen.method != BASELINE:
         yardstick += f" Its best version here is {verdict.erm.name}."
     return [
         verdict.advice(),
-        *([f"What is {chosen.name}? {meaning}"] if meaning else []),
+        describe_candidate(chosen.candidate),
         f"{yardstick} {verdict.evidence()}",
     ]
 
 
 def what_to_expect(verdict: Verdict) -> list[str]:
-    chosen, label = verdict.chosen, METRICS[verdict.chosen.metric].label
-    scale = f"The {label} is {SCORES[chosen.metric]}."
-    for one in verdict.ranking:
-        if one.method == CONSTANT and one is not chosen:
-            score = figure(one.mean, decimals_for([verdict.best.mean]))
-            scale += f" For scale, a model that ignores the features scores {score}."
-    if chosen.metric != "accuracy" and chosen.other_metrics.get("accuracy"):
-        right = chosen.other_metrics["accuracy"]
-        scale += f" The recommended one named the right class in {right:.1%} of the rows."
-    return [verdict.expectation(), scale]
+    chosen, decimals = verdict.chosen, decimals_for([verdict.best.mean])
+    scale = [describe_metric(chosen.metric)]
+    for constant in (one for one in verdict.ranking if one.method == CONSTANT != chosen.method):
+        score = figure(constant.mean, decimals)
+        scale.append(f"For scale, a constant that ignores the features scores {score}.")
+        if "accuracy" in chosen.other_metrics:
+            own, other = (one.other_metrics["accuracy"] for one in (chosen, constant))
+            scale.append(
+                f"{chosen.name} named the right class in {own:.1%} of the rows, and the constant "
+                f"in {other:.1%}."
+            )
+    return [verdict.expectation(), " ".join(scale)]
 
 
 def what_shifted(experiment: Experiment, verdict: Verdict, diagnosis: pd.DataFrame) -> list[str]:

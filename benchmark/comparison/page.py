@@ -65,7 +65,7 @@ def _parts(result: Comparison) -> list[PagePart]:
             [
                 charts.methods_chart(experiment, verdict),
                 *sections.methods(experiment, verdict, result.summary),
-                terms.methods_glossary(experiment),
+                *(terms.describe_candidate(one.candidate) for one in verdict.ranking),
             ],
             Section("Each environment's scores", [sections.scores_table(experiment, verdict)]),
         ),
@@ -78,7 +78,7 @@ def _parts(result: Comparison) -> list[PagePart]:
             ],
             Section("Reliance in figures", [reliance_table(experiment, verdict, reliance)]),
         ),
-        _part("Terms", [terms.words_glossary(experiment)]),
+        _part("Terms", terms.describe_words(experiment)),
     ]
 
 

@@ -141,14 +141,9 @@ def jackknife_variance(replicates: np.ndarray) -> np.ndarray:
     return (len(replicates) - 1) * replicates.var(axis=0)
 
 
-def blocks_of(data: TableRows) -> np.ndarray:
-    """Each row's block, where a row that depends on no other is its own."""
-    return np.arange(len(data.y)) if data.blocks is None else data.blocks
-
-
 def deal_batches(data: TableRows) -> np.ndarray:
     """Each row's batch. Every environment is spread evenly over them, in whole blocks."""
-    _, first, block = np.unique(blocks_of(data), return_index=True, return_inverse=True)
+    _, first, block = np.unique(data.row_blocks, return_index=True, return_inverse=True)
     order = np.lexsort((stream(0, "batches").random(len(first)), data.env.codes[first]))
     return np.argsort(order)[block] % BATCHES
 
@@ -188,7 +183,7 @@ def measure_performance(
         metric,
         list(predicted.tests),
         rows,
-        len(np.unique(blocks_of(data)[scored])),
+        len(np.unique(data.row_blocks[scored])),
         scores,
         errors,
         np.array([[without(batch, held) for held in tests] for batch in range(BATCHES)]),

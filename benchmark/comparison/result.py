@@ -85,7 +85,7 @@ class Comparison:
     def model(self) -> FittedModel:
         """The same fit as `load_model` gives it, with intervals and the check of new rows."""
         chosen, data = self.verdict.chosen, self.experiment.folds.compared
-        weight = np.ones(len(data.y)) if data.weight is None else data.weight
+        weight = data.row_weights
         tests = self.out_of_fold[chosen.candidate].tests.values()
         answers = [
             Answers(held.predictions[0], data.y[held.rows], weight[held.rows])

@@ -8,7 +8,6 @@ import pandas as pd
 from covshift.benchmark.comparison.advice import first_few
 from covshift.benchmark.comparison.diagnosis import diagnosed_metric
 from covshift.benchmark.comparison.experiment import Experiment
-from covshift.benchmark.comparison.terms import capitalised
 from covshift.benchmark.comparison.verdict import Verdict
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
 from covshift.benchmark.report.document import Block, ReportTable, Section, TableCell, decimals_for
@@ -44,7 +43,7 @@ def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFram
         for candidate, row in zip(names, summary.to_dict("records"), strict=True)
     ]
     header = ["Method (model)", f"Mean {label}", *worst, "Worst in"]
-    header += [*(capitalised(METRICS[other].label) for other in others), "Against the best"]
+    header += [*(_heading(METRICS[other].label) for other in others), "Against the best"]
     return ReportTable.of(experiment.title, header, rows, caption)
 
 
@@ -63,7 +62,7 @@ def scores_table(experiment: Experiment, verdict: Verdict) -> ReportTable:
         for env, size, own in zip(best.envs, best.rows, scores.T, strict=True)
     ]
     header = [experiment.table.account.divided_by, "Rows", *(one.name for one in verdict.ranking)]
-    title = f"{capitalised(METRICS[experiment.metric].label)} in each test environment"
+    title = f"{_heading(METRICS[experiment.metric].label)} in each test environment"
     return ReportTable.of(title, header, rows)
 
 
@@ -81,17 +80,17 @@ def shift_tables(experiment: Experiment, verdict: Verdict, diagnosis: pd.DataFra
         caption += f" The {METRICS[experiment.metric].label} cannot be split, so {label} is shown."
     losses = ReportTable.of(
         f"Where the {label} of {verdict.erm.name} comes from",
-        [column, "Rows", "Validation", "Here", "From P(x)", "From P(y|x)", "Overlap", "Shift"],
+        [column, "Shift", "Rows", "Validation", "Here", "From P(x)", "From P(y|x)", "Overlap"],
         [
             [
                 row.env,
+                row.shift,
                 TableCell.number(row.rows, 0),
                 TableCell.number(row.validation_loss, decimals),
                 TableCell.number(row.loss, decimals),
                 TableCell.number(row.from_x, decimals, error=row.from_x_se),
                 TableCell.number(row.from_y_given_x, decimals, error=row.from_y_given_x_se),
                 TableCell.number(row.overlap, 2),
-                row.shift,
             ]
             for row in diagnosis.itertuples()
         ],
@@ -131,6 +130,10 @@ def _seeds(experiment: Experiment) -> str:
     counts = {one.name: len(experiment.seeds_of(one)) for one in experiment.candidates}
     fewer = [f" ({n} for {name})" for name, n in counts.items() if n < len(experiment.seeds)]
     return counted(len(experiment.seeds), "seed") + "".join(fewer)
+
+
+def _heading(label: str) -> str:
+    return label[0].upper() + label[1:]
 
 
 def _distances(moved: Mapping[str, float]) -> str:

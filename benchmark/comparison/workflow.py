@@ -11,7 +11,12 @@ import pandas as pd
 
 from covshift.benchmark.comparison.destinations import check_run_folder
 from covshift.benchmark.comparison.early_fit import EarlyFit, fitting_early
-from covshift.benchmark.comparison.experiment import SUITE, Experiment, Request, make_experiment
+from covshift.benchmark.comparison.experiment import (
+    SUITE,
+    CompareOptions,
+    Experiment,
+    make_experiment,
+)
 from covshift.benchmark.comparison.fitted.file import save_model
 from covshift.benchmark.comparison.lineup import BASELINE, FAVOURITE, Candidate, Specs
 from covshift.benchmark.comparison.out_of_fold import OutOfFoldReader
@@ -58,7 +63,7 @@ def compare(
     `load_model` can use its model.
     """
     resources = Resources(jobs, device, cluster, time_limit)
-    request = Request(
+    request = CompareOptions(
         methods=methods,
         models=models,
         seeds=seeds,

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from covshift.benchmark import compare
-from covshift.benchmark.comparison.experiment import Request, make_experiment
+from covshift.benchmark.comparison.experiment import CompareOptions, make_experiment
 from covshift.benchmark.speed.measure import SEED, Row, Usage, command, made_up, seconds, versus
 from covshift.benchmark.sweep.runner import estimate
 from covshift.benchmark.sweep.worker import ONE_THREAD
@@ -78,7 +78,9 @@ def _compare_and_predict(frame: pd.DataFrame, out: Path) -> dict[str, Usage]:
 
 
 def _announced(table: Path, folder: Path) -> float:
-    experiment = make_experiment(table, Request(first_seed=SEED), {"target": "y", "env": "env"})
+    experiment = make_experiment(
+        table, CompareOptions(first_seed=SEED), {"target": "y", "env": "env"}
+    )
     text = estimate(experiment.suite_with_final_fit, folder / "unused")
     ((count, unit),) = re.findall(r"about ([\d.]+) (s|min|h)\b", text)
     return float(count) * {"s": 1, "min": 60, "h": 3600}[unit]

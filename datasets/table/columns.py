@@ -191,7 +191,9 @@ def _guess(cells: pd.Series) -> Kind | None:
     sample = sample[~_is_gap(sample) & ~sample.str.fullmatch("(?i)-?inf(inity)?")].str.strip()
     if sample.empty:
         return None if (present == "NA").all() else "category"
-    if cells.dtype != "category" and sample.str.contains(r"\pN").any():
+    if not sample.str.contains(r"\pN").any():  # which spares most labels the slow patterns below
+        return "category"
+    if cells.dtype != "category":
         parts = numerals.split_numbers(sample)
         few = sample.nunique() <= min(FEW_LABELS, len(sample) / 3)
         if _nearly_all(sample, parts["digits"].notna()):

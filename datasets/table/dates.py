@@ -46,7 +46,8 @@ def date_text(days: float) -> str:
 
 def is_date(text: pd.Series) -> pd.Series:
     """Which cells have the shape of a date. pandas alone would take 'may' or '1-5' for one."""
-    return text.str.fullmatch(f"{_NUMERIC}|{_YEAR_FIRST}") | text.str.fullmatch(_NAMED)
+    in_digits = text.str.fullmatch(f"{_NUMERIC}|{_YEAR_FIRST}")
+    return in_digits if in_digits.all() else in_digits | text.str.fullmatch(_NAMED)
 
 
 def _stamps(text: pd.Series) -> pd.Series:

@@ -22,6 +22,15 @@ class TableRows(Labelled):
     number: np.ndarray  # of each row among the table's usable rows, from 0 and rising
     time: np.ndarray | None = None  # orders the rows within a period
 
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weight is None else self.weight
+
+    @property
+    def row_blocks(self) -> np.ndarray:
+        """Each row's block, where a row that depends on no other is its own."""
+        return np.arange(len(self.y)) if self.blocks is None else self.blocks
+
     def take(self, rows: np.ndarray) -> Self:
         """The rows that a mask or rising positions pick."""
         parts = {

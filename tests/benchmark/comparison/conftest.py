@@ -4,8 +4,15 @@ import pytest
 
 from covshift.benchmark import compare
 from covshift.benchmark.cli import main
+from covshift.benchmark.sweep import backends
 
 QUICK = {"models": "linear", "seeds": 1, "first_seed": 1000, "trials": 1, "jobs": 1}
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Train a plug-in in this process too. Its worker would spend seconds importing torch."""
+    monkeypatch.setattr(backends, "local_workers", lambda *_: backends.in_process())
 
 
 @pytest.fixture(scope="session")

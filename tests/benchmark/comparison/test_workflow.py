@@ -139,6 +139,7 @@ def test_use_overrules_the_ranking_and_may_add_a_method(quick, houses):
     assert quick(houses(n=90), use="JTT:linear").verdict.chosen.name == "jtt (linear)"
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_an_object_is_a_method_and_its_folder_predicts(quick, houses, command, tmp_path):
     houses(n=300).to_csv(data := tmp_path / "houses.csv", index=False)
     result = quick(data, methods=[Ridge(alpha=500)], use="Ridge", out=tmp_path / "run")
@@ -148,6 +149,7 @@ def test_an_object_is_a_method_and_its_folder_predicts(quick, houses, command, t
     assert np.std(list(map(float, predicted))) < 0.5 * houses(n=300)["price"].std()
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_any_model_can_be_compared_and_an_oracle_is_never_recommended(quick, houses):
     models = ["linear", DecisionTreeRegressor(max_depth=5)]
     result = quick(houses(curve=2), methods="oracle-target", models=models)
@@ -190,12 +192,16 @@ def test_the_page_says_what_was_run_and_keeps_names_as_text(quick, houses, tmp_p
     assert "a_b & $c%" not in (tmp_path / "report" / "tables" / "validation.tex").read_text()
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_dry_run_explains_the_table_and_writes_nothing(houses, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for city, rows in houses().groupby("city"):
         rows.drop(columns="city").to_csv(f"{city}.csv", index=False)
-    status, out, err = command("compare", "A.csv", "B.csv", "--target=price", "--dry-run")
-    assert status == 0 and "fits to train" in out and "held out in 2 folds" in err
+    status, out, err = command(
+        "compare", "A.csv", "B.csv", "--target=price", "--methods=erm", "--dry-run"
+    )
+    # Two methods in two folds, and the final fit.
+    assert status == 0 and "5 of 5 fits to train" in out and "held out in 2 folds" in err
     assert not (tmp_path / "runs").exists()
 
 

@@ -87,6 +87,7 @@ def test_the_folder_holds_no_cell_and_no_readable_prediction(quick, tmp_path):
     assert arrays > 20
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_plugins_closure_is_stored_and_needs_its_file_named(quick, houses, tmp_path):
     (plugin := tmp_path / "halved.py").write_text(CLOSURE)
     frame = houses(n=90)
