@@ -53,7 +53,8 @@ def pack(
     for job in jobs:
         again = job.key in failed_before
         together = job.method.shares_stage and not runs_users_code(job)
-        groups[job.method.name, None if together else job.model, shapes[job.task.name], again].append(job)
+        model = None if together else job.model  # a first stage is then run once for all models
+        groups[job.method.name, model, shapes[job.task.name], again].append(job)
     costs = {job.key: cost_of(job) for group in groups.values() for job in group}
     per_worker = sum(cost.per_fit for cost in costs.values()) / workers
 
