@@ -1,6 +1,7 @@
 """Fit any list of (method, sample, seed) by packing it into populations."""
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -107,9 +108,10 @@ def _grids(members: dict[tuple[object, ...], Member]) -> Iterator[Grid]:
             grids[structure, len(part)].append(part)
     for grid in grids.values():
         first = grid[0][0]
-        yield from _split(
-            grid, CACHE_CELLS // (len(grid[0]) * _cells(first) + first.sample.x.size // 8)
-        )
+        fitting = CACHE_CELLS // (len(grid[0]) * _cells(first) + first.sample.x.size // 8)
+        # A few seeds too many cost less than a further population, which repeats every step.
+        parts = max(round(len(grid) / max(fitting, 1)), 1)
+        yield from _split(grid, math.ceil(len(grid) / parts))
 
 
 def _cells(member: Member) -> int:

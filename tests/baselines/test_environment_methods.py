@@ -31,8 +31,8 @@ def test_dfr_leaves_the_body_where_erm_put_it(fitted):
     sample, model = shifted_sample(2), MLP(steps=50)
     first = fit_population([Member(FirstStage(), sample, 1000)], model)[0].predict
     refit = fitted("dfr", sample, model).predict
-    np.testing.assert_array_equal(refit.weights[0], first.weights[0])
-    np.testing.assert_array_equal(refit.biases[0], first.biases[0])
+    np.testing.assert_allclose(refit.weights[0], first.weights[0], atol=1e-5)
+    np.testing.assert_allclose(refit.biases[0], first.biases[0], atol=1e-5)
     assert not np.allclose(refit.weights[1], first.weights[1], atol=0.01)
 
 
