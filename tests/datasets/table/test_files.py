@@ -273,7 +273,7 @@ def test_a_slip_below_the_sampled_rows_loses_one_cell_only(save):
         (zipped(a="1", b="2"), "holds 'a', 'b'"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
-        (gzip.compress(b"city,x,price\n" * 99)[:-12], "damaged"),
+        (gzip.compress(b"city,x,price\n" * 99, mtime=0)[:-12], "damaged"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(content, message, save):
