@@ -108,6 +108,9 @@ class Population:
     def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
+    # A written-out gradient may be the first to ask for the rows, and a later stage's autograd
+    # could not use a tensor that was made in inference mode.
+    @torch.inference_mode(False)
     def stack(self, per_seed: Sequence[np.ndarray]) -> Tensor:
         """One array per seed, as a tensor [seed, 1, ...]."""
         stacked = per_seed[0][None] if len(per_seed) == 1 else np.stack(per_seed)

@@ -30,3 +30,12 @@ def test_it_equals_autograd_under_weights_and_a_selection(n_classes, selects):
     expected = torch.autograd.grad(step.risk.sum(), network.parameters)
     for found, wanted in zip(risk_gradients(step), expected, strict=True):
         torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["x", "y", "weight"])
+def test_rows_that_a_written_out_gradient_reads_first_still_suit_autograd(name):
+    population = Population([toy_sample(2)], [1000], 1, loss_for(2))
+    with torch.inference_mode():
+        rows = getattr(population, name)
+    scale = torch.ones((), requires_grad=True)
+    torch.testing.assert_close(torch.autograd.grad((scale * rows).sum(), scale)[0], rows.sum())
