@@ -45,7 +45,7 @@ class Method(Hyperparameters):
     uses_envs: ClassVar[bool] = False  # takes environment labels, but can do without
     needs_target: ClassVar[bool] = False  # unlabelled rows of the test environments
     tables_only: ClassVar[bool] = False
-    # Whether the objective is a fixed convex function of the outputs, which a linear model solves.
+    # Whether the objective is a fixed convex function of the outputs, which a regression solves.
     convex: ClassVar[bool] = False
     # Whether it has a stage in `Population.once`. A sweep then trains all its models together.
     shares_stage: ClassVar[bool] = False

@@ -1,6 +1,8 @@
 """L-BFGS on all rows, for objectives on which it needs far fewer steps than Adam."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -11,8 +13,12 @@ from covshift.methods.engine.network import Network
 from covshift.methods.engine.population import Population
 from covshift.methods.engine.step import Step
 
-PATIENCE = 5  # steps
+PATIENCE = 7  # steps
 CONVEX_TOLERANCE = 1e-4
+
+
+class _Finished(Exception):
+    """Ends SciPy's search, even within a line search."""
 
 
 def lbfgs(
@@ -23,25 +29,31 @@ def lbfgs(
 ) -> np.ndarray:
     """Minimise a value, given with its gradient, until a few steps gain under `tolerance` of it.
 
-    One step says too little where the objective has kinks, so SciPy's own tests are not used.
+    A step is one evaluation. SciPy's own tests would go on with long line searches, which at a kink
+    or at the limit of single precision gain nothing.
     """
-    from scipy.optimize import OptimizeResult, minimize  # SciPy is slow to import
+    from scipy.optimize import minimize  # SciPy is slow to import
 
-    values: list[float] = []
+    best, lowest = start, [math.inf]  # the lowest value after each step
 
-    def stop_if_settled(intermediate_result: OptimizeResult) -> None:
-        values.append(value := intermediate_result.fun)
-        if len(values) > PATIENCE and values[-1 - PATIENCE] - value < tolerance * abs(value):
-            raise StopIteration
+    def watched(point: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal best
+        value, gradient = evaluate(point)
+        if value < lowest[-1]:
+            best = point.copy()
+        lowest.append(min(lowest[-1], value))
+        gain = lowest[-1 - PATIENCE] - lowest[-1] if len(lowest) > PATIENCE else math.inf
+        if gain < tolerance * abs(lowest[-1]) or len(lowest) > steps:
+            raise _Finished
+        return value, gradient
 
-    options = {"maxfun": steps, "gtol": 0, "ftol": 0}
-    return minimize(
-        evaluate, start, jac=True, method="L-BFGS-B", callback=stop_if_settled, options=options
-    ).x
+    with suppress(_Finished):
+        minimize(watched, start, jac=True, method="L-BFGS-B", options={"gtol": 0, "ftol": 0})
+    return best
 
 
 def solve_convex(population: Population, training: Training) -> Network:
-    """The linear model that minimises a convex objective. A classifier keeps its usual prior."""
+    """The linear regression that minimises a convex objective."""
     from covshift.methods.engine.logistic import whitening
 
     if population.shape != (1, 1):
@@ -51,24 +63,22 @@ def solve_convex(population: Population, training: Training) -> Network:
     feed = Feed(population, training.weights, training.environments, population.n_rows)
     ((weight, bias),) = network.layers
     origin = torch.cat([weight, bias], -1)[0, 0].numpy(force=True).astype(float)
-    precision = np.append(np.full(population.n_columns, 1 / sample.total_weight), 0)
-    basis = whitening(sample.inputs, sample.share.astype(np.float32), precision)
-    prior = precision * bool(sample.n_classes)
+    margin = np.append(np.full(population.n_columns, 1 / sample.total_weight), 0)
+    basis = whitening(sample.inputs, sample.share.astype(np.float32), margin)
 
-    def move_to(point: np.ndarray) -> np.ndarray:
+    def move_to(point: np.ndarray) -> None:
         move = point.reshape(origin.shape)
         solution = origin + (move if basis is None else move @ basis)
         weight.detach().copy_(torch.from_numpy(solution[:, :-1]))
         bias.detach().copy_(torch.from_numpy(solution[:, -1:]))
-        return solution
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        solution = move_to(point)
-        value, pull = training.objective(Step(network, feed)).sum(), prior * solution
+        move_to(point)
+        value = training.objective(Step(network, feed)).sum()
         slopes = torch.cat(torch.autograd.grad(value, [weight, bias]), -1)
-        gradient = slopes[0, 0].numpy(force=True) + pull
+        gradient = slopes[0, 0].numpy(force=True).astype(float)
         gradient = gradient if basis is None else gradient @ basis.T
-        return value.item() + float(np.vdot(pull, solution)) / 2, gradient.ravel()
+        return value.item(), gradient.ravel()
 
     move_to(lbfgs(evaluate, np.zeros(origin.size), training.schedule.steps, CONVEX_TOLERANCE))
     network.freeze()

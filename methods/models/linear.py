@@ -32,7 +32,9 @@ class Linear(Model):
     def train(self, population: Population, training: Training) -> Network:
         if training.plain:
             return solve(population, training.weights, selected=training.selected)
-        if training.convex:
+        # A classifier's worst-case loss is often least with no coefficients at all. Adam keeps the
+        # direction that tells the classes apart on its way there, and L-BFGS loses some of it.
+        if training.convex and population.squared:
             return solve_convex(population, training)
         if population.squared:
             return loop.train(population, training, linear_step)
