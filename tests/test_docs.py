@@ -164,6 +164,12 @@ def test_compare_and_predict_run_as_printed(page, houses, brief_stack):
     assert np.corrcoef(pd.read_csv("prices.csv")["price"], houses["price"])[0, 1] > 0.7
 
 
+def test_the_readmes_estimator_example_runs():
+    names = {}
+    exec(example("README.md", "python", "ShiftRegressor"), names)
+    assert np.corrcoef(names["model"].predict(names["X"]), names["X"][:, 0])[0, 1] > 0.7
+
+
 def test_the_theory_table_is_what_the_code_measures():
     def cells(text):
         rows = re.findall(r"^\| (?:sim|independent).* of \d+ +\|$", text, re.M)
