@@ -29,7 +29,7 @@ USUAL = [
     *(comparison.comparison, sweeps.estimates, sweeps.cluster),
 ]
 LONG = [
-    *(engine.adult, scaling.scaling, comparison.comparison_growth),
+    *(engine.adult, scaling.scaling, scaling.run_growth, comparison.comparison_growth),
     *(breadth.small, breadth.medium, breadth.large),
     *(plumbing.files, plumbing.records, plumbing.workers),
 ]

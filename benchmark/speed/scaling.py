@@ -1,12 +1,15 @@
 """How each method's time grows with the table, and the methods that are slowest on large ones."""
 
+import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from covshift.benchmark.speed.measure import SEED, Row, made_up, seconds, versus
+import pandas as pd
+
+from covshift.benchmark.speed.measure import SEED, Row, Usage, command, made_up, seconds, versus
 from covshift.datasets import get_task
 from covshift.methods import Member, Method, Sample, fit_population, get_method, method_names
 from covshift.methods.models.registry import BUILT_IN
@@ -47,6 +50,32 @@ def _growth(method: Method) -> Row | None:
     base = cost()
     grown = {name: cost(**{name: 10 * size}) / base for name, size in small.items() if size}
     return {"Seconds": base, **{name.removeprefix("n_"): ratio for name, ratio in grown.items()}}
+
+
+def run_growth(folder: Path) -> Iterator[Row]:
+    """`run` and `report` on a table task, at 1,000 x 10 and at ten times each size."""
+    base = _run_and_report(folder / "small", **SMALL)
+    for name, size in SMALL.items():
+        grown = _run_and_report(folder / name, **SMALL | {name: 10 * size})
+        row: Row = {"Ten times the": name.removeprefix("n_")}
+        row |= {job: usage.seconds / base[job].seconds for job, usage in grown.items()}
+        yield row | {"Peak GB": max(usage.gigabytes for usage in grown.values())}
+
+
+def _run_and_report(folder: Path, **sizes: int) -> dict[str, Usage]:
+    """Two methods on each model, trained on two thirds of the environments."""
+    folder.mkdir()
+    sample = made_up(**sizes)
+    frame = pd.DataFrame(sample.x.round(4)).add_prefix("x").assign(y=sample.y, env=sample.envs)
+    frame.assign(env="e" + frame["env"].astype(str)).to_parquet(folder / "table.parquet")
+    train = json.dumps([f"e{env}" for env in range(sample.n_envs * 2 // 3)])
+    (suite := folder / "suite.toml").write_text(
+        'methods = ["erm", "groupdro"]\nmodels = ["linear", "mlp", "trees"]\n'
+        f'seeds = 1\nfirst_seed = {SEED}\ntrials = 2\n[task.t]\nfile = "table.parquet"\n'
+        f'target = "y"\nenv = "env"\ntrain = {train}\ntask = "classification"\n'
+    )
+    trained = command("run", suite, "--jobs", 1, "--out", folder / "run")
+    return {"run": trained, "report": command("report", folder / "run")}
 
 
 def slowest(folder: Path) -> Iterator[Row]:

@@ -69,11 +69,13 @@ def cluster(folder: Path) -> Iterator[Row]:
         return
     methods = "erm,mixup,stg,jtt,eiil,kmeans-irm,rsw-irm,rsw-mip"
     sweep = ("run", "mlp", "--tasks", "sim1-r2,sim2-scale8,sim3-p30", "--methods", methods)
-    budget = ("--first-seed", SEED, "--jobs", 2)
-    local = command(*sweep, *budget, "--out", folder / "local").seconds
-    with _dask(folder) as address:
-        dask = command(*sweep, *budget, "--cluster", address, "--out", folder / "dask").seconds
-    yield versus("on Dask", dask, "local workers", local, f"{dask / local:.2f} times as long")
+    for seeds in (10, 30):
+        budget, out = ("--seeds", seeds, "--first-seed", SEED, "--jobs", 2), folder / str(seeds)
+        local = command(*sweep, *budget, "--out", out / "local").seconds
+        with _dask(out) as address:
+            dask = command(*sweep, *budget, "--cluster", address, "--out", out / "dask").seconds
+        note = f"{dask / local:.2f} times as long"
+        yield versus(f"{seeds} seeds on Dask", dask, "local workers", local, note)
 
 
 def _announced_and_taken(*arguments: object) -> tuple[float, float]:

@@ -63,7 +63,8 @@ def test_one_large_search_pays_its_overhead_once_on_each_worker(jobs):
 
 @pytest.mark.parametrize("error", [0.1, 1, 10])
 def test_the_real_suite_keeps_a_tables_seeds_and_trials_together_though_costs_are_off(error):
-    plan = make_plan(load_suite("real", Overrides(methods=["erm", "rsw-irm"], models=["mlp"])))
+    overrides = Overrides(methods=["erm", "rsw-irm"], models=["mlp"], seeds=3)
+    plan = make_plan(load_suite("real", overrides))
     tasks = plan.manifest.tasks
     shapes = {name: Shape(4800, 10 + number, 0, 10**6) for number, name in enumerate(tasks)}
     units = pack(plan.jobs.values(), shapes, lambda job: Cost(0.5, error), workers=8)
@@ -72,7 +73,7 @@ def test_the_real_suite_keeps_a_tables_seeds_and_trials_together_though_costs_ar
 
 
 def test_a_method_that_fits_by_itself_is_cut_between_seeds_and_keeps_their_trials():
-    searched = make_plan(load_suite("real", Overrides(["sim1-r2"], ["erm"], ["mlp"]))).jobs
+    searched = make_plan(load_suite("real", Overrides(["sim1-r2"], ["erm"], ["mlp"], seeds=3))).jobs
     method = get_method("blanket").on(get_model("mlp"))
     units = packed([replace(job, method=method) for job in searched.values()], 30)
     assert [[job.seed for job in unit.jobs] for unit in units] == [[seed] * 4 for seed in range(3)]
