@@ -1,7 +1,6 @@
 """`compare` and `predict` on a user's table: beside AutoGluon, and as the table grows."""
 
 import os
-import re
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +11,17 @@ import pandas as pd
 
 from covshift.benchmark import compare
 from covshift.benchmark.comparison.experiment import CompareOptions, make_experiment
-from covshift.benchmark.speed.measure import SEED, Row, Usage, command, made_up, seconds, versus
+from covshift.benchmark.speed.measure import (
+    SEED,
+    Row,
+    Usage,
+    announced_seconds,
+    as_frame,
+    command,
+    made_up,
+    seconds,
+    versus,
+)
 from covshift.benchmark.sweep.runner import estimate
 from covshift.benchmark.sweep.worker import ONE_THREAD
 
@@ -49,10 +58,8 @@ def comparison_growth(folder: Path) -> Iterator[Row]:
 
 
 def _table(rows: int, columns: int, envs: int = 4, n_classes: int = 0) -> pd.DataFrame:
-    sample = made_up(rows, columns, n_classes)
-    y = [f"class {label}" for label in sample.y] if n_classes else sample.y
-    names = [f"e{row % envs}" for row in range(rows)]
-    return pd.DataFrame(sample.x.round(4)).add_prefix("x").assign(y=y, env=names)
+    frame = as_frame(made_up(rows, columns, n_classes, envs))
+    return frame.assign(y="class " + frame["y"].astype(str)) if n_classes else frame
 
 
 def _save(frame: pd.DataFrame, folder: Path) -> Path:
@@ -81,9 +88,7 @@ def _announced(table: Path, folder: Path) -> float:
     experiment = make_experiment(
         table, CompareOptions(first_seed=SEED), {"target": "y", "env": "env"}
     )
-    text = estimate(experiment.suite_with_final_fit, folder / "unused")
-    ((count, unit),) = re.findall(r"about ([\d.]+) (s|min|h)\b", text)
-    return float(count) * {"s": 1, "min": 60, "h": 3600}[unit]
+    return announced_seconds(estimate(experiment.suite_with_final_fit, folder / "unused"))
 
 
 def _autogluon(table: Path, out: Path) -> tuple[float, str]:

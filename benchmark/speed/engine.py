@@ -18,14 +18,21 @@ def _tensors(sample: Sample) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(sample.inputs), torch.from_numpy(sample.targets[0]).float()
 
 
-def linear(folder: Path) -> Iterator[Row]:
-    """Linear RSW on sim1-r2 at the published setting: 6,000 steps, 3 environments."""
+def plain_linear_seconds() -> float:
+    """The time of one fit by the plain loop, on sim1-r2 at the published setting."""
     rows = get_task("sim1-r2").load(SEED).train
     x, y = _tensors(Sample(rows.x, rows.y))
-    plain.fit_linear(plain.GatedLinear(10, 0, 1e5, 1e-3, 0.01), x, y, 3, 5)  # pay for imports now
-    one = seconds(
-        lambda: plain.fit_linear(plain.GatedLinear(10, 0, 1e5, 1e-3, 0.01), x, y, 3, 6000)
-    )
+
+    def fit(steps: int) -> None:
+        plain.fit_linear(plain.GatedLinear(10, 0, 1e5, 1e-3, 0.01), x, y, 3, steps)
+
+    fit(5)  # pay for imports now
+    return seconds(lambda: fit(6000))
+
+
+def linear(folder: Path) -> Iterator[Row]:
+    """Linear RSW on sim1-r2 at the published setting: 6,000 steps, 3 environments."""
+    rows, one = get_task("sim1-r2").load(SEED).train, plain_linear_seconds()
     estimator = ShiftRegressor("rsw-mip")
     yield versus(
         "ShiftRegressor.fit", seconds(lambda: estimator.fit(rows.x, rows.y), 3), PLAIN, one

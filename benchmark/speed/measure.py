@@ -1,5 +1,6 @@
 """Clocks and made-up data for the benchmark."""
 
+import re
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from covshift.methods import Member, Sample, get_method, get_model
 
 SEED = 1000
 Row = dict[str, object]
+PROGRAM = (sys.executable, "-c", "from covshift.benchmark.cli import main; main()")
 
 # A child's peak memory starts at its parent's, so a small process stands between us and a command.
 METER = """
@@ -42,13 +44,23 @@ class Usage:
 
 def command(*arguments: object) -> Usage:
     """Run `covshift` as a user would, start-up included."""
-    program = [sys.executable, "-c", "from covshift.benchmark.cli import main; main()"]
-    meter = [sys.executable, "-c", METER, *program, *map(str, arguments)]
+    meter = [sys.executable, "-c", METER, *PROGRAM, *map(str, arguments)]
     done = subprocess.run(meter, capture_output=True, encoding="utf-8")
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     elapsed, peak = map(float, done.stdout.split())
-    return Usage(elapsed, peak / (1e9 if sys.platform == "darwin" else 1e6))
+    return Usage(elapsed, in_gigabytes(peak))
+
+
+def in_gigabytes(peak: float) -> float:
+    """A process's `ru_maxrss`, which macOS counts in bytes and Linux in kilobytes."""
+    return peak / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def announced_seconds(text: str) -> float:
+    """The first estimate of a run's time in a command's output, or NaN if it has none."""
+    found = re.search(r"about ([\d.]+) (s|min|h) on", text)
+    return float(found[1]) * {"s": 1, "min": 60, "h": 3600}[found[2]] if found else np.nan
 
 
 def versus(what: str, ours: float, other: str, theirs: float, note: str = "") -> Row:
@@ -77,10 +89,16 @@ def made_up(rows: int, columns: int, n_classes: int = 0, n_envs: int = 4) -> Sam
     return Sample(x, y, n_classes, envs=envs)
 
 
-def save(sample: Sample, path: Path) -> Path:
-    """As a user's file, with the columns y and env."""
+def as_frame(sample: Sample) -> pd.DataFrame:
+    """As a user's table, with the columns y and env. The environments are e0, e1 and so on."""
+    assert sample.envs is not None
     frame = pd.DataFrame(sample.x.round(4)).add_prefix("x")
-    frame = frame.assign(y=sample.y, env=np.array(list("abcd"))[sample.envs])
+    return frame.assign(y=sample.y, env=[f"e{env}" for env in sample.envs])
+
+
+def save(sample: Sample, path: Path) -> Path:
+    """As a user's file, whose four environments are a to d."""
+    frame = as_frame(sample).assign(env=np.array(list("abcd"))[sample.envs])
     (frame.to_csv if path.suffix == ".csv" else frame.to_parquet)(path, index=False)
     return path
 

@@ -7,9 +7,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from covshift.benchmark.speed.measure import SEED, Row, Usage, command, made_up, seconds, versus
+from covshift.benchmark.speed.measure import (
+    SEED,
+    Row,
+    Usage,
+    as_frame,
+    command,
+    in_gigabytes,
+    made_up,
+    seconds,
+    versus,
+)
 from covshift.datasets import get_task
 from covshift.methods import Member, Method, Sample, fit_population, get_method, method_names
 from covshift.methods.models.registry import BUILT_IN
@@ -27,7 +35,7 @@ def scaling(folder: Path) -> Iterator[Row]:
             continue
         for model in [method.own_model] if method.own_model else [cls() for cls in BUILT_IN]:
             if row := _growth(method.on(model)):
-                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+                peak = in_gigabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
                 yield {"Method": method.name, "Model": model.name, **row, "Peak GB so far": peak}
 
 
@@ -66,8 +74,7 @@ def _run_and_report(folder: Path, **sizes: int) -> dict[str, Usage]:
     """Two methods on each model, trained on two thirds of the environments."""
     folder.mkdir()
     sample = made_up(**sizes)
-    frame = pd.DataFrame(sample.x.round(4)).add_prefix("x").assign(y=sample.y, env=sample.envs)
-    frame.assign(env="e" + frame["env"].astype(str)).to_parquet(folder / "table.parquet")
+    as_frame(sample).to_parquet(folder / "table.parquet")
     train = json.dumps([f"e{env}" for env in range(sample.n_envs * 2 // 3)])
     (suite := folder / "suite.toml").write_text(
         'methods = ["erm", "groupdro"]\nmodels = ["linear", "mlp", "trees"]\n'

@@ -1,6 +1,5 @@
 """Whole sweeps by the command line: beside the plain loop, their own estimates, and on Dask."""
 
-import re
 import subprocess
 import sys
 import time
@@ -9,29 +8,22 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-import torch
-
-from covshift.benchmark.speed import plain
-from covshift.benchmark.speed.measure import SEED, Row, command, made_up, save, seconds, versus
-from covshift.datasets import get_task
-from covshift.methods import Sample
-
-PROGRAM = (sys.executable, "-c", "from covshift.benchmark.cli import main; main()")
-ESTIMATE = re.compile(r"about ([\d.]+) (s|min|h) on")
-UNITS = {"s": 1, "min": 60, "h": 3600}
+from covshift.benchmark.speed.engine import plain_linear_seconds
+from covshift.benchmark.speed.measure import (
+    PROGRAM,
+    SEED,
+    Row,
+    announced_seconds,
+    command,
+    made_up,
+    save,
+    versus,
+)
 
 
 def thousand(folder: Path) -> Iterator[Row]:
     """1,000 fits of linear RSW on sim1-r2, from the command's start to its last table."""
-    rows = get_task("sim1-r2").load(SEED).train
-    sample = Sample(rows.x, rows.y)
-    x, y = torch.from_numpy(sample.inputs), torch.from_numpy(sample.targets[0]).float()
-
-    def plain_fit(steps: int) -> None:
-        plain.fit_linear(plain.GatedLinear(10, 0, 1e5, 1e-3, 0.01), x, y, 3, steps)
-
-    plain_fit(5)  # pay for imports now
-    theirs = 1000 * seconds(lambda: plain_fit(6000))
+    theirs = 1000 * plain_linear_seconds()
     sweep = ("run", "table1", "--tasks", "sim1-r2", "--methods", "rsw-mip", "--first-seed", SEED)
     for seeds, jobs in ((10, 2), (10, 1), (2, 2)):
         budget = ("--seeds", seeds, "--trials", 1000 // seeds, "--jobs", jobs)
@@ -85,8 +77,7 @@ def _announced_and_taken(*arguments: object) -> tuple[float, float]:
     taken = time.perf_counter() - started
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
-    found = ESTIMATE.search(done.stdout + done.stderr)
-    return float(found[1]) * UNITS[found[2]] if found else float("nan"), taken
+    return announced_seconds(done.stdout + done.stderr), taken
 
 
 @contextmanager
