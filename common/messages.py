@@ -1,6 +1,6 @@
 """The phrases that messages to a user are made of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -27,6 +27,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     shown = [repr(text if len(text) <= 40 else text[:37] + "...") for text in map(str, names)]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
+
+
+def in_series(items: Sequence[str]) -> str:
+    """One or more items as a sentence lists them: 'a, b and c'."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def counted(count: int, noun: str) -> str:

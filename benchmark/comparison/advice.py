@@ -8,6 +8,7 @@ from covshift.benchmark.comparison.diagnosis import MAX_SPLIT
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.lineup import CONSTANT
 from covshift.benchmark.comparison.verdict import Verdict
+from covshift.common.messages import in_series
 
 MAIN_SHARE = 0.1  # of the model's reliance, from which a feature is worth a second thought
 MEANINGS = {
@@ -76,7 +77,7 @@ def first_few(names: Iterable[str], most: int = 3) -> str:
     shown = list(names)
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return in_series(shown)
 
 
 def _by_shift(

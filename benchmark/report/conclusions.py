@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from covshift.benchmark.analysis.labels import RSW_METHODS
-from covshift.benchmark.analysis.ranking import OUTSIDE_REFERENCE, Pairing, Ranking
+from covshift.benchmark.analysis.ranking import OUTSIDE_REFERENCE, Ranking
 from covshift.benchmark.analysis.ratios import Ratio
 from covshift.benchmark.analysis.standings import Track
 from covshift.benchmark.analysis.statistics import UNTESTED
@@ -24,10 +24,10 @@ VERDICTS = {
 def best_on_tables(ranking: Ranking, where: str = "real tables") -> str:
     """The leader, and whether it beats ERM and CatBoost."""
     best, erm = ranking.field[0], ranking.reference
-    sentences = [f"On {ranking.n_tables} {where}, the best is {_introduced(best)}."]
+    sentences = [f"On {ranking.n_tables} {where}, the best is {_introduced(best.name, best.role)}."]
     if best == erm:
         best = ranking.field[1]
-        sentences.append(f"Next is {_introduced(best)}.")
+        sentences.append(f"Next is {_introduced(best.name, best.role)}.")
     rival = f"ERM on its best model, {erm.model}" if len(ranking.erms) > 1 else erm.name
     ratios = [ranking.ratios[best]]
     sentences.append(f"Its loss in the worst test environment is {_compared(ratios[0], rival)}.")
@@ -135,7 +135,7 @@ def _leaders(track: Track) -> Sequence[str]:
 def _standing(track: Track, method: str) -> str:
     """The method's name, its figures and a full stop."""
     summaries, ratio = track.methods[method], track.ratio(method)
-    name = summaries[0].label + (" (a control)" if summaries[0].role == "control" else "")
+    name = _introduced(summaries[0].label, summaries[0].role)
     if method == "erm":
         return f"{name}."
     if math.isnan(ratio):
@@ -162,8 +162,8 @@ def _standing(track: Track, method: str) -> str:
     return f"{text}."
 
 
-def _introduced(pairing: Pairing) -> str:
-    return pairing.name + (" (a control)" if pairing.role == "control" else "")
+def _introduced(name: str, role: str) -> str:
+    return name + (" (a control)" if role == "control" else "")
 
 
 def _compared(ratio: Ratio, reference: str) -> str:

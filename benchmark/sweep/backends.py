@@ -9,8 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from covshift.benchmark.sweep.forking import can_fork
 from covshift.benchmark.sweep.shipping import shipping
-from covshift.benchmark.sweep.training import runs_users_code
-from covshift.benchmark.sweep.units import Unit
+from covshift.benchmark.sweep.units import Unit, any_users_code
 from covshift.benchmark.sweep.worker import Pool, Worker
 from covshift.methods.packing import one_torch_thread
 
@@ -45,7 +44,7 @@ def local_workers(units: Sequence[Unit], count: int) -> Iterator[Backend]:
     with shipping(units) as shipment, ThreadPoolExecutor(count) as threads:
         forked = []
         # A plug-in may have started libraries that do not survive a fork.
-        if not any(runs_users_code(unit.jobs[0]) for unit in units) and can_fork():
+        if not any_users_code(units) and can_fork():
             with _one_thread():
                 forked = [Worker.fork(shipment.tables) for _ in range(count)]
         pool = Pool(shipment.pickled_table, forked)

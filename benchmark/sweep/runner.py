@@ -23,8 +23,8 @@ from covshift.benchmark.sweep.forecast import Forecast
 from covshift.benchmark.sweep.plan import NOT_INSTALLED, Job, Plan, make_plan
 from covshift.benchmark.sweep.probe import probe
 from covshift.benchmark.sweep.progress import progress, time_on_workers
-from covshift.benchmark.sweep.training import load, runs_users_code
-from covshift.benchmark.sweep.units import Unit, pack
+from covshift.benchmark.sweep.training import load
+from covshift.benchmark.sweep.units import Unit, any_users_code, pack
 from covshift.datasets import DataUnavailable
 from covshift.methods.packing import check_device
 
@@ -99,7 +99,7 @@ def estimate_plan(plan: Plan, records: pa.Table, resources: Resources) -> str:
     forecast = Forecast(units, resources.cores())
     samples = forecast.samples()
     count = min(resources.cores(), _local_cores(), len(samples))
-    inside = _is_brief(units) and not _runs_users_code(units)
+    inside = _is_brief(units) and not any_users_code(units)
     with backends.in_process() if inside else backends.local_workers(samples, count) as backend:
         probe(forecast, backend, "cpu" if resources.cluster else resources.device)
     time = time_on_workers(forecast.seconds_left(), forecast.workers)
@@ -198,7 +198,7 @@ def _backend(units: Sequence[Unit], resources: Resources) -> AbstractContextMana
     if address := resources.cluster:
         return backends.dask_cluster(units, address, resources.on_gpu, resources.time_limit)
     count = min(resources.cores(), len(units))
-    guarded = resources.time_limit or _runs_users_code(units)
+    guarded = resources.time_limit or any_users_code(units)
     if (count == 1 or _is_brief(units)) and not guarded:
         return backends.in_process()
     return backends.local_workers(units, count)
@@ -206,10 +206,6 @@ def _backend(units: Sequence[Unit], resources: Resources) -> AbstractContextMana
 
 def _is_brief(units: Sequence[Unit]) -> bool:
     return sum(unit.seconds for unit in units) < WORKER_START_SECONDS
-
-
-def _runs_users_code(units: Sequence[Unit]) -> bool:
-    return any(runs_users_code(unit.jobs[0]) for unit in units)
 
 
 def _local_cores() -> int:

@@ -79,6 +79,10 @@ def pack(
     return sorted(units, key=lambda unit: -unit.seconds)
 
 
+def any_users_code(units: Iterable[Unit]) -> bool:
+    return any(runs_users_code(unit.jobs[0]) for unit in units)
+
+
 def _shares_between_trials_only(job: Job) -> bool:
     """A method that fits by itself takes one seed after another."""
     return job.method.overrides("fit")

@@ -10,6 +10,7 @@ from covshift.benchmark.report.conclusions import VERDICTS
 from covshift.benchmark.report.document import Block, figure
 from covshift.benchmark.report.plots import Chart, Plot
 from covshift.benchmark.report.ranking_charts import NO_CHANGE, ratio_series
+from covshift.common.messages import in_series
 
 MOST_TABLES = 0.75
 """The share of the tables that a method must apply to, so that its ratio compares with others'."""
@@ -75,10 +76,10 @@ def _methods(ranking: Ranking, share: float) -> Iterator[tuple[str, Ratio]]:
 def _each(ratios: Mapping[str, Ratio], preposition: str) -> str:
     """The figures in a row, each with its verdict unless none is significant."""
     all_tied = {ratio.verdict for ratio in ratios.values()} - {""} == {"tie"}
-    *others, last = (
+    figures = [
         f"{figure(ratio.mean, 2)} {preposition} {name}"
         + ("" if all_tied and ratio.verdict else f" ({VERDICTS.get(ratio.verdict, 'not tested')})")
         for name, ratio in ratios.items()
-    )
-    text = f"{', '.join(others)} and {last}" if others else last
+    ]
+    text = in_series(figures)
     return f"{text}, with no significant difference" if all_tied else text

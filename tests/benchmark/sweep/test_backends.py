@@ -32,7 +32,7 @@ def unbroken(tmp_path, plugin, monkeypatch):
 
     def check(run, *methods):
         with monkeypatch.context() as patch:
-            patch.setattr(runner, "runs_users_code", lambda method: False)
+            patch.setattr(runner, "any_users_code", lambda units: False)
             expected = run_suite(suite(*methods, plugin()), tmp_path / "unbroken", Resources(1))
         found, wanted = (np.stack(r.frame["test_scores"]) for r in (run, expected))
         np.testing.assert_allclose(found, wanted, rtol=1e-5)
@@ -43,7 +43,7 @@ def unbroken(tmp_path, plugin, monkeypatch):
 @pytest.fixture
 def quick_start(monkeypatch):
     """The first workers may be forked, since these plug-ins start no library of their own."""
-    monkeypatch.setattr(backends, "runs_users_code", lambda job: False)
+    monkeypatch.setattr(backends, "any_users_code", lambda units: False)
 
 
 @pytest.mark.usefixtures("quick_start")

@@ -179,7 +179,7 @@ def test_a_run_needs_no_shared_files_and_survives_losing_a_worker(
     assert len(before - set(shared.client.nthreads())) == 1
     shared.client.wait_for_workers(2, timeout=120)  # its nanny starts another
 
-    monkeypatch.setattr(runner, "runs_users_code", lambda job: False)
+    monkeypatch.setattr(runner, "any_users_code", lambda units: False)
     unbroken = run_suite(suite("erm", plugin()), tmp_path / "unbroken", Resources(1))
     found, wanted = (np.stack(each.frame["test_scores"]) for each in (run, unbroken))
     np.testing.assert_allclose(found, wanted, rtol=1e-5)
