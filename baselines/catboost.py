@@ -4,7 +4,6 @@ It gets each one-hot block back as one categorical feature, so that its own enco
 """
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,7 @@ from covshift.methods.models.constant import Mean
 
 class _DefaultCatBoost(Model):
     name = "catboost"
-
-    def skip_reason(self, n_classes: int, image: bool) -> str | None:
-        return None if find_spec("catboost") else 'needs the extra "catboost" to be installed'
+    package = "catboost"
 
     def cost(self, rows: int, columns: int, n_classes: int, image: bool, plain: bool) -> Cost:
         return Cost(0, (2 + 2e-5 * rows * columns) * max(n_classes - 1, 1))

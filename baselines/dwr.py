@@ -10,18 +10,14 @@ higher. Columns of one feature are not decorrelated from each other. Anything be
 regression is an adaptation.
 """
 
-from functools import reduce
-from operator import add
-
 import numpy as np
-import torch
 from torch import Tensor
 
+from covshift.baselines.covariance import WeightedCovariance
 from covshift.methods import Choice, Method, Population, Tuned, tune
 from covshift.methods.engine.batches import TrainAlone
 from covshift.methods.engine.lbfgs import lbfgs
 from covshift.methods.engine.loop import Schedule, descend
-from covshift.methods.engine.population import product
 
 EVENNESS = 1e3
 BLOCK_ROWS = 1024
@@ -78,16 +74,8 @@ def decorrelate(population: Population, evenness: Tensor, emphasis: Tensor | flo
 
 
 def correlation(blocks: list[Tensor], share: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
-    """The first term [seed, trial], and its gradient in each row's share of the weight.
-
-    It is written out, a block of rows at a time, as autograd's whole-table temporaries cost more
-    than the arithmetic.
-    """
-    parts = list(zip(blocks, share.unsqueeze(2).split(BLOCK_ROWS, -1), strict=True))
-    mean = reduce(add, (product(part, x.mT) for x, part in parts))
-    covariance = reduce(add, (product(x * part, x.mT) for x, part in parts)) - mean.mT * mean
-    norms = ((covariance.square() * pairs).sum(-1, keepdim=True) + 1e-8).sqrt()
-    pull = covariance * pairs / (norms * norms.shape[2])
-    shift = (pull + pull.mT) @ mean.mT
-    slopes = [product(pull, x).sub_(shift).mul_(x).sum(2) for x in blocks]
-    return norms.mean((2, 3)), torch.cat(slopes, -1)
+    """The first term [seed, trial], and its gradient in each row's share of the weight."""
+    covariance = WeightedCovariance(blocks, share)
+    norms = ((covariance.matrix.square() * pairs).sum(-1, keepdim=True) + 1e-8).sqrt()
+    gradient = covariance.matrix * pairs / (norms * norms.shape[2])
+    return norms.mean((2, 3)), covariance.share_gradient(gradient)

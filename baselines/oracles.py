@@ -7,7 +7,6 @@ class OracleStable(Method):
     """ERM on the true stable features; on coloured MNIST, on the greyscale image."""
 
     label = "Oracle (stable)"
-    role = "oracle"
     sees = "stable"
 
 
@@ -15,5 +14,4 @@ class OracleTarget(Method):
     """ERM on rows of the test environments other than those that it is scored on."""
 
     label = "Oracle (target)"
-    role = "oracle"
     sees = "target"

@@ -15,7 +15,6 @@ from torch import Tensor
 from covshift.methods import (
     MLP,
     Choice,
-    Linear,
     LogUniform,
     Method,
     Network,
@@ -68,7 +67,7 @@ def density_ratio(
     """Each row's odds [seed, 1, row], from a discriminator with these hidden layers."""
     samples = list(map(_real_and_shuffled, population.samples, population.rngs("shuffle")))
     both = replace(population, samples=samples, trials=1, loss=Logistic())
-    model = _Discriminator(width=hidden, decay=1e-4, batch_size=256) if hidden else Linear()
+    model = _Discriminator(width=hidden, decay=1e-4, batch_size=256)
     logits = Method(steps=steps).on(model).train(both).outputs(both.x[..., : population.n_rows])
     return logits.squeeze(2).clamp(-30, 30).exp()
 

@@ -19,8 +19,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from covshift.baselines.covariance import WeightedCovariance
 from covshift.methods import LogUniform, Method, Population, Schedule, Tuned, descend, tune
-from covshift.methods.engine.population import product
 
 COLUMNS = 24
 SCHEDULE = Schedule(steps=150, rate=0.1, batch_size=0)
@@ -74,6 +74,5 @@ def _waves(rng: np.random.Generator, steps: int, columns: int) -> np.ndarray:
 
 def dependence_slopes(z: Tensor, share: Tensor, pairs: Tensor) -> Tensor:
     """The gradient of sum(pairs * C^2) in each row's share [seed, trial, row]."""
-    mean = product(share.unsqueeze(2), z.mT)
-    pull = 2 * pairs * (product(z * share.unsqueeze(2), z.mT) - mean.mT * mean)
-    return product(pull, z).sub_(2 * pull @ mean.mT).mul_(z).sum(2)
+    covariance = WeightedCovariance([z], share)
+    return covariance.share_gradient(2 * pairs * covariance.matrix)

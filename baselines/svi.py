@@ -6,7 +6,6 @@ gates)^2. Refit, unweighted, on the features whose gates were open in the last t
 Anything beyond linear regression is an adaptation.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,7 @@ from covshift.baselines.dwr import EVENNESS, decorrelate
 from covshift.methods import Choice, Cost, Linear, Method, Population, Step, Tuned, tune
 from covshift.methods.engine.exact import solve
 from covshift.methods.engine.loop import Training
-from covshift.methods.engine.network import Gates, Trained
+from covshift.methods.engine.network import Gates, Trained, unclipped
 
 GATE_NOISE = 0.1
 KEEP_ABOVE = 0.2
@@ -82,9 +81,6 @@ def sparse_gradients(step: Step, sparsity: Tensor) -> list[Tensor]:
     gates, z, weight = step.network.gates, step.gates, step.network.layers[0][0]
     assert gates is not None and z is not None
     slope, bias_slope = (part.squeeze(2) for part in step.layer_gradients)
-    # The density is nil beyond the bound, where exp takes a slow path.
-    density = (gates.mean / GATE_NOISE).square_().clamp_max_(150).mul_(-0.5).exp_()
-    pull = (sparsity * gates.open.sum(-1))[..., None, None]
-    via_mean = (weight * slope).sum(2, keepdim=True).mul_(z.frac().ceil_())  # 0 where clipped
-    via_mean.addcmul_(density, pull, value=math.sqrt(2 / math.pi) / GATE_NOISE)
+    via_mean = (weight * slope).sum(2, keepdim=True).mul_(unclipped(z))
+    gates.add_open_gradient(via_mean, (2 * sparsity * gates.open.sum(-1))[..., None, None])
     return [slope * z, bias_slope, via_mean]

@@ -209,7 +209,7 @@ class Method(Hyperparameters):
             if choose("need", need, NEEDS) not in self.model.offers:
                 return self.model.lacks(need)
         own = self.skip_reason(self.model, n_classes, n_envs, image)
-        return own or self.model.skip_reason(n_classes, image)
+        return own or self.model.skip_reason(n_classes, image) or self.model.why_unavailable()
 
     def full_space(self, n_classes: int) -> dict[str, Distribution]:
         """What a search varies in the method and in its model."""

@@ -140,8 +140,8 @@ def _fit(grid: Grid, device: str, history: bool, stages: Stages) -> list[Fit]:
     if reason := method.why_skipped(sample.n_classes, n_envs, sample.image, has_target):
         raise Unsupported(reason)
     seeds, loss = [row[0].seed for row in grid], loss_for(sample.n_classes)
-    stores = [stages[member.without_model] for member in chain(*grid)]
-    population = Population(samples, seeds, len(grid[0]), loss, device, history, stores)
+    population = Population(samples, seeds, len(grid[0]), loss, device, history)
+    population.stages.extend(stages[member.without_model] for member in chain(*grid))
     for name in method.per_member():
         values = [[getattr(member.method, name) for member in row] for row in grid]
         setattr(method, name, population.tensor(values))

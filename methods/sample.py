@@ -58,6 +58,13 @@ class Sample:
             return np.arange(self.x.shape[1])
         return np.unique(self.feature_groups, return_inverse=True)[1]
 
+    @cached_property
+    def block_numbers(self) -> np.ndarray:
+        """Each row's block, from 0 up. With fewer than two blocks, each row is its own."""
+        if self.blocks is None or not np.ptp(self.blocks):
+            return np.arange(len(self.y))
+        return np.unique(self.blocks, return_inverse=True)[1]
+
     def chunks(self) -> Iterator[slice]:
         """Slices of rows that fit in the cache, so that no pass copies the whole table."""
         size = max(CHUNK_CELLS // max(self.x.shape[1], 1), 256)

@@ -13,6 +13,8 @@ def one_thread():
 @pytest.fixture
 def brief_stack(monkeypatch):
     """Shorten the training of `stack` where the default line-up of `compare` brings it in."""
-    from covshift.methods.stack import members, method
+    from covshift.methods.stack import learners, method
 
-    monkeypatch.setattr(method, "learners", lambda sample, _: members.learners(sample, 20))
+    monkeypatch.setattr(
+        method, "base_learners", lambda sample, _: learners.base_learners(sample, 20)
+    )

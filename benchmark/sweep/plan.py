@@ -23,9 +23,6 @@ from covshift.methods.space import Distribution
 SCORING_VERSION = 1
 """Part of every key. Raise it when a fit is scored differently; a golden test fails until then."""
 
-NOT_INSTALLED = "needs the extra"
-"""Begins the reason of a skip that this machine causes. A record from elsewhere still counts."""
-
 
 def _as_json(value: object) -> object:
     """An object counts by its code and its state, never by its address."""
@@ -62,6 +59,11 @@ class Job:
             name: value for name, value in defaults if isinstance(value, str | float | int | None)
         }
         return json.loads(_canonical({**plain, **self.setting}))
+
+    @property
+    def has_package(self) -> bool:
+        """Whether it needs an optional package, and can be trained here."""
+        return bool(self.method.model.package) and not self.skip_reason
 
     def record(self, outcome: Outcome, **fields: Any) -> Record:
         names = self.key, self.task.name, self.method.name, self.model
@@ -146,7 +148,7 @@ class _Pair:
         """All that decides a result, but for the seed and the hyperparameters."""
         method, task = self.method, self.study.task.fingerprint()
         sees = method.sees, self.hold_out_envs
-        skip = None if (self.skip_reason or "").startswith(NOT_INSTALLED) else self.skip_reason
+        skip = None if self.skip_reason == method.model.why_unavailable() else self.skip_reason
         return [SCORING_VERSION, task, method.name, self.code, *sees, skip]
 
     @cached_property

@@ -20,7 +20,7 @@ from covshift.benchmark.sweep.backends import Backend
 from covshift.benchmark.sweep.costs import Costs, Shape
 from covshift.benchmark.sweep.dispatch import dispatch
 from covshift.benchmark.sweep.forecast import Forecast
-from covshift.benchmark.sweep.plan import NOT_INSTALLED, Job, Plan, make_plan
+from covshift.benchmark.sweep.plan import Job, Plan, make_plan
 from covshift.benchmark.sweep.probe import probe
 from covshift.benchmark.sweep.progress import progress, time_on_workers
 from covshift.benchmark.sweep.training import load
@@ -109,8 +109,8 @@ def estimate_plan(plan: Plan, records: pa.Table, resources: Resources) -> str:
 def pending(plan: Plan, records: pa.Table, predictions: Predictions | None = None) -> list[Job]:
     """The jobs that lack a record or its predictions, or that failed, or that can now be run."""
     settled = set(records["key"].filter(pc.not_equal(records["outcome"], "failed")).to_pylist())
-    lacked = records["key"].filter(pc.starts_with(records["reason"], NOT_INSTALLED)).to_pylist()
-    settled -= {key for key in lacked if key in plan.jobs and not plan.jobs[key].skip_reason}
+    skipped = records["key"].filter(pc.equal(records["outcome"], "skipped")).to_pylist()
+    settled -= {key for key in skipped if key in plan.jobs and plan.jobs[key].has_package}
     if predictions:
         done = records["key"].filter(pc.equal(records["outcome"], "done")).to_pylist()
         kept = [key for key in done if key in plan.jobs and plan.jobs[key].keep_predictions]

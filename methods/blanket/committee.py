@@ -13,8 +13,8 @@ from covshift.methods.stack.folds import Fold
 
 SATURATING = (1, 0.5, 1, 0, 1, 0.5, 1)  # each refit's share of tanh units
 MEMBERS = 4  # so many refits are made whatever they cost, and there are never more folds
-# Bowls keep rising beyond the training rows, so a network with any must fit better by this much.
-BOWL_HANDICAP = 5.0  # nats
+# Pseudo-Huber units keep rising beyond the training rows, so they must fit better by this much.
+UNBOUNDED_PENALTY = 5.0  # nats
 
 Networks = list[SmallNetwork]  # one for each output
 
@@ -41,7 +41,9 @@ def refit(
 
 
 def _cost(member: list[ScoredNetwork]) -> float:
-    return sum(each.cost + BOWL_HANDICAP * (not each.network.saturates.all()) for each in member)
+    return sum(
+        each.cost + UNBOUNDED_PENALTY * (not each.network.saturates.all()) for each in member
+    )
 
 
 def _afresh(
@@ -52,6 +54,6 @@ def _afresh(
     part, start = problem.on(rows), best
     if best.units:
         units = max(FIRST_UNITS, best.units + 2)
-        pupil = Grower(part.imitating(best), features, rng)
-        start = pupil.afresh(hidden, saturating, units, 15).network
+        student = Grower(part.imitating(best), features, rng)
+        start = student.afresh(hidden, saturating, units, 15).network
     return Grower(part, features, rng).adopt(start).network

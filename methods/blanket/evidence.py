@@ -1,4 +1,4 @@
-"""Judge the selection and the committee against ERM, on held-out environments or blocks.
+"""Compare the selection and the committee with ERM, on held-out environments or blocks.
 
 The search compares networks by leaving out single rows. Where rows depend on each other, as a
 patient's visits do, that rewards a network for recognising the patient.
@@ -16,12 +16,12 @@ from covshift.methods.contract import Method
 from covshift.methods.models.constant import Mean
 from covshift.methods.packing import Member, fit_population
 from covshift.methods.sample import Sample
-from covshift.methods.stack.folds import FEWEST_ROWS, Fold, make_folds
+from covshift.methods.stack.folds import Fold, make_folds
 
 BLOCK_FOLDS = 4
 LEAST_TRAINING = 0.25  # a model of a smaller share of the rows says little about the final one
 LEAST_GAIN = 0.05  # in held-out environments, for which columns are dropped
-LEAST_PROBABILITY = 1e-4
+PROBABILITY_FLOOR = 1e-4  # so that no one row decides a log loss
 PRIOR_SHARE, PRIOR_SPREAD = 0.5, 0.25  # where the rows cannot tell, an even mix is safest
 # The committee's best shares that count as none and as all. It beats the single refits that are
 # scored, and a little of ERM gains almost nothing.
@@ -31,23 +31,21 @@ NO_SHARE, FULL_SHARE = 0.1, 0.8
 MOST_CLASS_SHARE = 0.5
 
 
-def judging_folds(sample: Sample, seed: int) -> list[Fold]:
+def validation_folds(sample: Sample, seed: int) -> list[Fold]:
     """Folds of whole environments where there are several, and otherwise of whole blocks."""
     if sample.n_envs > 1:
         folds = [fold for fold in make_folds(sample, seed) if fold.envs is not None]
         if folds := [fold for fold in folds if fold.train.mean() > LEAST_TRAINING]:
             return folds
-    blocks = np.arange(len(sample.y))
-    if sample.blocks is not None and len(np.unique(sample.blocks)) > 1:
-        blocks = np.unique(sample.blocks, return_inverse=True)[1]
+    blocks = sample.block_numbers
     part = stream(seed, "folds").permutation(blocks.max() + 1)[blocks] % BLOCK_FOLDS
     folds = [Fold(part != index, part == index, None) for index in np.unique(part)]
-    return [f for f in folds if f.train.sum() >= FEWEST_ROWS and np.ptp(sample.y[f.train])]
+    return [fold for fold in folds if fold.is_usable(sample)]
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Compares with `erm`, trained on each fold's training rows."""
+class CrossValidation:
+    """Scores a choice beside `erm`, which is trained on each fold's training rows."""
 
     erm: Method
     sample: Sample
@@ -88,7 +86,7 @@ class Judge:
         for fold, predicted in zip(self.folds, self._held_out(columns), strict=True):
             y, weight = truth(sample)[fold.held_out], sample.share[fold.held_out]
             if sample.n_classes:
-                chance = (y * predicted).sum(axis=1).clip(LEAST_PROBABILITY)
+                chance = (y * predicted).sum(axis=1).clip(PROBABILITY_FLOOR)
                 losses.append(np.average(-np.log(chance), weights=weight))
             else:
                 losses.append(np.average((y - predicted)[:, 0] ** 2, weights=weight) ** 0.5)

@@ -7,10 +7,11 @@ import numpy as np
 
 from covshift.methods.blanket.network import Floats, Indices, Mask, SmallNetwork
 from covshift.methods.blanket.problem import Problem
-from covshift.methods.blanket.screening import entanglement, per_feature, promise
+from covshift.methods.blanket.screening import concurvity, nonlinearity, per_feature
 from covshift.methods.blanket.training import ScoredNetwork, train
 
-WIDE, NARROW, TANGLED = 24, 6, 4  # hidden columns at the start
+WIDE, NARROW = 24, 6  # hidden columns at the start
+MASKED = 4  # hidden columns whose curves the other columns may stand in for
 FIRST_UNITS = 8
 MAX_INNER_WEIGHTS = 256  # a step costs the square of the number of weights
 PROGRESS = 3.0  # nats; a round that gains less has stalled
@@ -30,14 +31,14 @@ class Grower:
         """The best of a linear model and a few random networks on differently screened inputs."""
         problem = self.problem
         line = self.adopt(SmallNetwork.empty())
-        promising = promise(problem, line.network)
-        masked = entanglement(problem, problem.columns_of(self.features), TANGLED)
-        tangled = self._top(masked, TANGLED)
+        scores = nonlinearity(problem, line.network)
+        ranks = concurvity(problem, problem.columns_of(self.features), MASKED)
+        masked = self._top(ranks, MASKED)
         starts = [
-            (self._top(promising, WIDE), 0.5),
-            (self._top(promising, NARROW), 0.25),
-            (tangled, 1),
-            (self._top(promising, NARROW, tangled), 1),
+            (self._top(scores, WIDE), 0.5),
+            (self._top(scores, NARROW), 0.25),
+            (masked, 1),
+            (self._top(scores, NARROW, masked), 1),
         ]
         return min([line, *(self.afresh(*start) for start in starts)], key=by_cost)
 
@@ -67,7 +68,7 @@ class Grower:
                 strongest = self._top(curved, max(4, round(0.6 * len(network.hidden))))
                 hidden, added = np.intersect1d(hidden, strongest), 1
             width = len(problem.columns_of(hidden)) + added
-            hidden = self._top(promise(problem, network), width, hidden)
+            hidden = self._top(nonlinearity(problem, network), width, hidden)
             # New units mostly take after those that survived so far.
             saturating = (network.saturates.sum() + 0.5) / (network.units + 1)
             kinds = self.rng.random(max(4, network.units // 2)) < saturating

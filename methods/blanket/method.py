@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from covshift.methods.blanket.committee import refit
-from covshift.methods.blanket.evidence import Judge, judging_folds, truth
+from covshift.methods.blanket.evidence import CrossValidation, truth, validation_folds
 from covshift.methods.blanket.network import Indices, Mask, SmallNetwork, with_constant
 from covshift.methods.blanket.predictors import Committee, Guarded
 from covshift.methods.blanket.problem import Problem
@@ -95,9 +95,11 @@ class Blanket(Method):
                 found = found.with_committee(population.samples[index])
             for trial in range(population.trials):
                 erm = self.erm().on(self.model.member((index, trial)))
-                judge = Judge(erm, found.sample, found.folds, seed, population.device)
-                columns.append(judge.columns(found.selected))
-                share = judge.share(found.refits, columns[-1]) if found.committee else 0.0
+                validation = CrossValidation(
+                    erm, found.sample, found.folds, seed, population.device
+                )
+                columns.append(validation.columns(found.selected))
+                share = validation.share(found.refits, columns[-1]) if found.committee else 0.0
                 mixes.append((found, share))
         masks = population.tensor(np.array(columns)).bool().unflatten(0, population.shape)
         fits = self.minimise(population, masks).fits(population)
@@ -116,7 +118,7 @@ class Blanket(Method):
             found = [search(each, rng, self.search, 1 / len(problems)).network for each in problems]
         used = np.concatenate([network.columns for network in found]) - 1
         selected = np.isin(sample.groups, sample.groups[used])
-        return _Searched(seen, judging_folds(seen, seed), selected, problems, found, rng)
+        return _Searched(seen, validation_folds(seen, seed), selected, problems, found, rng)
 
 
 def _one_thread() -> AbstractContextManager[object]:

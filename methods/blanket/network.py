@@ -21,7 +21,8 @@ class SmallNetwork:
 
     linear: Indices  # sorted columns of the linear part
     hidden: Indices  # sorted columns that the hidden layer reads
-    saturates: Mask  # [units] tanh if true, else a bowl: sqrt(1 + z^2) - 1, for kinks and products
+    # [units] tanh if true, else pseudo-Huber, sqrt(1 + z^2) - 1, which suits kinks and products
+    saturates: Mask
     weights: Floats  # coef [linear], heads [units] and inner [hidden, units], end to end
 
     @classmethod

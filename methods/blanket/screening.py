@@ -31,7 +31,7 @@ def association(problem: Problem) -> Floats:
     return np.minimum(np.bincount(problem.feature, correlation**2), 1)
 
 
-def promise(problem: Problem, network: SmallNetwork) -> Floats:
+def nonlinearity(problem: Problem, network: SmallNetwork) -> Floats:
     """Signs that a feature has a non-linear effect that the network lacks.
 
     The largest correlation of the residual with the feature's cube or its product with any column,
@@ -46,11 +46,11 @@ def promise(problem: Problem, network: SmallNetwork) -> Floats:
     return per_feature(problem, np.abs(np.column_stack([products, cubes, spread])).max(axis=1))
 
 
-def entanglement(problem: Problem, columns: Indices, count: int) -> Floats:
+def concurvity(problem: Problem, columns: Indices, count: int) -> Floats:
     """Picks `count` columns, best first, whose curves the other columns predict linearly.
 
     Where they do, they can stand in for a non-linear effect on the training rows, so the effect
-    leaves no trace in a linear model's residual and `promise` misses it.
+    leaves no trace in a linear model's residual and `nonlinearity` misses it.
     """
     x, soft = _unit(problem.x, problem), np.tanh(problem.x / 2)
     everything = _basis(x[columns])

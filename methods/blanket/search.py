@@ -57,14 +57,15 @@ def _explore(
     strength = association(problem)
     ranked = features[np.argsort(-strength[features], kind="stable")]
     line = SmallNetwork.empty().rewired(problem.columns_of(features), features[:0])
-    lesson = problem.imitating(train(line, problem, WARM_STEPS).network)
+    distilled = problem.imitating(train(line, problem, WARM_STEPS).network)
     for count in counts:
         if count >= len(ranked) or strength[ranked[count - 1]] < MIN_ASSOCIATION:
             break
         if problem.budget.spent:
             break
-        pupil, barred = (Grower(each, np.sort(ranked[count:]), rng) for each in (lesson, problem))
-        taught = pupil.improve(pupil.start(), rounds=8, patience=2)
+        allowed = np.sort(ranked[count:])
+        student, barred = Grower(distilled, allowed, rng), Grower(problem, allowed, rng)
+        taught = student.improve(student.start(), rounds=8, patience=2)
         best = barred.improve(barred.adopt(taught.network), rounds=4, patience=1)
         found += [best, free.adopt(best.network)]
     return min(found, key=by_cost)

@@ -27,12 +27,11 @@ class ScoredNetwork:
     network: SmallNetwork
     loss: float  # approximate leave-one-out negative log-likelihood, summed over rows
     covariance: Floats  # of the weights, by Laplace's approximation
-    left_out: Floats  # [rows] the output for each row, had it been left out
     selection_bias: float  # see `Problem.selection_bias`
 
     @property
     def cost(self) -> float:
-        """The loss, plus about what choosing the columns and units on these rows flatters it by."""
+        """The loss, plus about what choosing the columns and units on these rows lowers it by."""
         network = self.network
         choices = len(network.columns) + network.units + 3 * len(network.hidden)
         return self.loss + self.selection_bias * choices
@@ -157,5 +156,5 @@ def _assessed(
     leverage = np.minimum(((root @ scaled) ** 2).sum(axis=0), 1 - 1e-6)
     left_out = output - leverage / (1 - leverage) * residual / problem.working(output)[0]
     return ScoredNetwork(
-        network, problem.nats(left_out), noise * root.T @ root, left_out, problem.selection_bias
+        network, problem.nats(left_out), noise * root.T @ root, problem.selection_bias
     )

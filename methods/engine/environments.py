@@ -37,15 +37,21 @@ def given(population: Population) -> Tensor | None:
 
 def kmeans(population: Population, n_clusters: Tensor | int) -> Tensor:
     """K-means clusters of the covariates. Members with fewer clusters get empty environments."""
-    from sklearn.cluster import KMeans
 
     def cluster(count: float) -> Tensor:
-        labels = []
-        for sample, rng in zip(population.samples, population.rngs("k-means"), strict=True):
-            model = KMeans(min(int(count), population.n_rows), random_state=rng.integers(2**31))
-            with warnings.catch_warnings(action="ignore"):  # too few distinct rows is harmless
-                labels.append(model.fit_predict(sample.inputs, sample_weight=sample.weight))
-        return population.stack(labels)
+        pairs = zip(population.samples, population.rngs("k-means"), strict=True)
+        return population.stack([clusters(s.inputs, int(count), rng, s.weight) for s, rng in pairs])
 
     counts = population.tensor(n_clusters).expand(population.shape)
     return from_labels(population.each(counts, cluster))
+
+
+def clusters(
+    x: np.ndarray, count: int, rng: np.random.Generator, weight: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's K-means cluster, of at most `count`."""
+    from sklearn.cluster import KMeans
+
+    model = KMeans(min(count, len(x)), random_state=rng.integers(2**31))
+    with warnings.catch_warnings(action="ignore"):  # too few distinct rows is harmless
+        return model.fit_predict(x, sample_weight=weight)

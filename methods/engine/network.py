@@ -41,6 +41,18 @@ class Gates:
         """The probability that each gate is open [seed, trial, column]."""
         return torch.special.ndtr(self.mean / self.noise).squeeze(2)
 
+    def add_open_gradient(self, gradient: Tensor, factor: Tensor) -> None:
+        """Add to `gradient` that of `factor` times the expected number of open gates, in `mean`."""
+        score = self.mean / self.noise
+        # Beyond the bound the density is nil, and exp takes a slow path.
+        density = score.mul_(score).clamp_max_(150).mul_(-0.5).exp_()
+        gradient.addcmul_(density, factor / self.noise, value=1 / math.sqrt(2 * math.pi))
+
+
+def unclipped(gates: Tensor) -> Tensor:
+    """1 where a noisy gate lies strictly between 0 and 1, so that its mean moves it, and else 0."""
+    return gates.frac().ceil_()
+
 
 @dataclass(kw_only=True)
 class Trained(ABC):

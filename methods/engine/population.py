@@ -5,7 +5,7 @@ its rows and random draws, has a trial axis of length 1 and broadcasts. Rows are
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -33,7 +33,8 @@ class Population:
     device: str = "cpu"
     keep_history: bool = False  # whether each fit keeps its earlier states, for a training curve
     # Each member's store for `once`, seed by seed. Those that differ only in model share one.
-    stages: Sequence[dict[str, Any]] = ()
+    # A copy made by `replace` has none, since it may hold other samples.
+    stages: list[dict[str, Any]] = field(default_factory=list, init=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -91,13 +92,9 @@ class Population:
         """
         marks = []
         for sample, rng in zip(self.samples, self.rngs("hold-out"), strict=True):
-            block = np.arange(self.n_rows)
-            if sample.blocks is not None and np.ptp(sample.blocks):
-                block = np.unique(sample.blocks, return_inverse=True)[1]
-            count = block.max() + 1
-            marks.append(
-                rng.permutation(count)[block] < np.clip(round(share * count), 1, count - 1)
-            )
+            count = sample.block_numbers.max() + 1
+            held_out = rng.permutation(count) < np.clip(round(share * count), 1, count - 1)
+            marks.append(held_out[sample.block_numbers])
         return self.stack(marks).bool()
 
     def members(self, tensor: Tensor) -> np.ndarray:

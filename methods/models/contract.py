@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +41,7 @@ class Model(Hyperparameters):
 
     offers: ClassVar[frozenset[str]] = frozenset({"weights"})
     linear: ClassVar[bool] = False  # whether its outputs are linear in the inputs
+    package: ClassVar[str | None] = None  # an optional one, without which the model is skipped
     # While a population trains, each member's own hyperparameters, as [seed][trial].
     members: ClassVar[Sequence[Sequence["Model"]]] = ()
 
@@ -64,6 +66,12 @@ class Model(Hyperparameters):
 
     def skip_reason(self, n_classes: int, image: bool) -> str | None:
         """Why this model makes no sense for such a task, if it does not."""
+        return None
+
+    def why_unavailable(self) -> str | None:
+        """Why this machine cannot train the model. A record from another machine still counts."""
+        if self.package and not find_spec(self.package):
+            return f"needs the package {self.package}, which is not installed"
         return None
 
     def schedule(self, population: Population) -> Schedule:

@@ -15,14 +15,13 @@ These schedules are thousands of tiny steps, where autograd would cost three tim
 so the gradient is written out. The tests hold it equal to autograd's on a plain loop.
 """
 
-import math
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from covshift.methods.engine.exact import solve
-from covshift.methods.engine.network import Gates, Network
+from covshift.methods.engine.network import Gates, Network, unclipped
 from covshift.methods.engine.population import Population
 from covshift.methods.engine.schedule import Schedule
 from covshift.methods.engine.step import Step
@@ -64,8 +63,8 @@ def gated_gradients(step: Step, penalty: str, strength: Tensor, sparsity: Tensor
     slopes, bias_slopes = step.layer_gradients
     mean_slope = (slopes * share).sum(2)
     scale = strength * z * z
+    inside = unclipped(z)
     # Both penalties are sum_ej (z_j * spread_ej)^2 * emphasis_j, up to each environment's share.
-    inside = z.frac().ceil_()  # 1 where the gate is not clipped, so that its mean moves it
     if penalty == "mip":
         spread = shared = (slopes - mean_slope.unsqueeze(2)).mul_(share.sign())
         emphasis, rise = gates.mean.relu(), scale
@@ -75,9 +74,6 @@ def gated_gradients(step: Step, penalty: str, strength: Tensor, sparsity: Tensor
     curved, bias_curved = step.hessian_times(shared * (scale * emphasis).unsqueeze(2))
     via_mean = (shared * spread).sum(2).mul_(rise).addcmul_(weight * mean_slope, inside)
     via_mean = via_mean.sum(2, keepdim=True)
-    score = gates.mean / gates.noise
-    # Beyond the bound the density is nil, and exp takes a slow path.
-    density = score.mul_(score).clamp_max_(150).mul_(-0.5).exp_()
-    via_mean.addcmul_(density, sparsity / gates.noise, value=1 / math.sqrt(2 * math.pi))
+    gates.add_open_gradient(via_mean, sparsity)
     via_weight = mean_slope.add_(curved, alpha=2).mul_(z)
     return [via_weight, (bias_slopes * share).sum(2).add_(bias_curved, alpha=2), via_mean]

@@ -20,21 +20,21 @@ from covshift.methods.stack.predictors import LEAST_PROBABILITY
 POWER = 4
 PULL = 0.03
 TEMPERATURE_PULL = 0.05
-FAMILIAR_SHARE = 0.4  # of the evidence, for new rows of the training environments
+FAMILIAR_EVIDENCE = 0.4  # the share that goes to new rows of the training environments
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Every member's predictions for the rows that one fold held out."""
+    """Every learner's predictions for the rows that one fold held out."""
 
-    predictions: np.ndarray  # [member, row] or [member, row, class]
+    predictions: np.ndarray  # [learner, row] or [learner, row, class]
     y: np.ndarray
     weight: np.ndarray  # [row]
     envs: np.ndarray | None  # [row]; None for rows of the training environments
 
 
 def combine(folds: Sequence[Evidence], prior: np.ndarray) -> tuple[np.ndarray, float]:
-    """The members' weights, which sum to 1, and a temperature of 1 or more."""
+    """The learners' weights, which sum to 1, and a temperature of 1 or more."""
     from scipy.optimize import minimize
 
     prior = prior / prior.sum()
@@ -84,6 +84,6 @@ def _parts(folds: Sequence[Evidence]) -> tuple[np.ndarray, np.ndarray]:
     familiar = distinct[:, 1] < 0
     # A large environment counts for more, but not in proportion, and a tiny one for very little.
     share = rows / np.sqrt(rows + 30)
-    for side, total in ((familiar, FAMILIAR_SHARE), (~familiar, 1 - FAMILIAR_SHARE)):
+    for side, total in ((familiar, FAMILIAR_EVIDENCE), (~familiar, 1 - FAMILIAR_EVIDENCE)):
         share[side] *= total / max(share[side].sum(), 1e-300)
     return part, share / share.sum()

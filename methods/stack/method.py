@@ -13,11 +13,11 @@ from covshift.methods.models.contract import Model, OwnModel
 from covshift.methods.sample import Sample
 from covshift.methods.stack.combination import Evidence, combine
 from covshift.methods.stack.folds import Fold, make_folds
-from covshift.methods.stack.members import Learner, learners
+from covshift.methods.stack.learners import Learner, base_learners
 from covshift.methods.stack.predictors import Mixture
 
-WEIGHED_ROWS = 12_000  # the folds use no more; the final members use all
-LEAST_WEIGHT = 0.015  # a member below it is not worth training
+WEIGHED_ROWS = 12_000  # the folds use no more; the final learners use all
+LEAST_WEIGHT = 0.015  # a learner below it is not worth training
 
 
 class Stack(Method):
@@ -37,20 +37,22 @@ class Stack(Method):
         return 20 * max(n_classes / 2.5, 1)
 
     def _fit(self, sample: Sample, seed: int, device: str) -> Fit:
-        members, some = learners(sample, self.steps), sample
+        learners, some = base_learners(sample, self.steps), sample
         if len(sample.y) > WEIGHED_ROWS:
             some = sample.take(
                 stream(seed, "weighed rows").permutation(len(sample.y))[:WEIGHED_ROWS]
             )
-        evidence = [_evidence(members, some, fold, seed, device) for fold in make_folds(some, seed)]
-        weights, temperature = combine(evidence, np.array([member.prior for member in members]))
+        evidence = [
+            _evidence(learners, some, fold, seed, device) for fold in make_folds(some, seed)
+        ]
+        weights, temperature = combine(evidence, np.array([learner.prior for learner in learners]))
         trained = {
             index: predict
             for index in np.flatnonzero(weights >= LEAST_WEIGHT)
-            if (predict := members[index].fit(sample, seed, device, final=True))
+            if (predict := learners[index].fit(sample, seed, device, final=True))
         }
         kept = weights[list(trained)] / weights[list(trained)].sum()
-        found = {f"weight_{members[i].name}": float(w) for i, w in zip(trained, kept, strict=True)}
+        found = {f"weight_{learners[i].name}": float(w) for i, w in zip(trained, kept, strict=True)}
         return Fit(
             Mixture(list(trained.values()), kept, temperature),
             diverged=not trained,
@@ -59,11 +61,11 @@ class Stack(Method):
 
 
 def _evidence(
-    members: list[Learner], sample: Sample, fold: Fold, seed: int, device: str
+    learners: list[Learner], sample: Sample, fold: Fold, seed: int, device: str
 ) -> Evidence:
-    """A member that diverges predicts as the first one does, which is the constant."""
+    """A learner that diverges predicts as the first one does, which is the constant."""
     train, held_out = sample.take(fold.train), sample.take(fold.held_out)
-    predictors = [member.fit(train, seed, device) for member in members]
+    predictors = [learner.fit(train, seed, device) for learner in learners]
     fits = [Fit(predict or predictors[0]) for predict in predictors]  # type: ignore[arg-type]
     envs = None if fold.envs is None else fold.envs[fold.held_out]
     return Evidence(predict_all(fits, held_out.x), held_out.y, held_out.share, envs)

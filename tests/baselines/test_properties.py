@@ -225,7 +225,6 @@ def test_srdo_finds_the_gaussian_density_ratio():
     ideal = np.exp((rho**2 * (a**2 + b**2) - 2 * rho * a * b) / (2 * (1 - rho**2)))
     found = srdo.density_ratio(population, (20, 5))[0, 0].numpy()
     assert np.corrcoef(np.log(found), np.log(ideal))[0, 1] > 0.85
-    torch.testing.assert_close(srdo.density_ratio(population, ()), torch.ones(1, 1, 4000))
 
 
 def test_srdos_discriminator_learns_from_every_start():

@@ -1,5 +1,7 @@
 """A stage that does not depend on the model runs once for all models, and changes no fit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,20 @@ def test_a_stage_runs_once_for_each_sample_seed_and_setting():
     assert computed == [(2, 2)]
     assert sizes[:4] == sizes[4:]
     assert len(set(sizes)) == 4
+
+
+def test_a_copy_of_a_population_does_not_reuse_its_stages():
+    found = []
+
+    class Halving(Method):
+        def weights(self, population):
+            half = replace(population, samples=[population.samples[0].take(np.arange(60))])
+            found.extend(
+                each.once("rows", lambda p=each: [p.n_rows]) for each in (population, half)
+            )
+
+    fit_population([Member(Halving(), toy_sample(0, rows=120), 1000)])
+    assert found == [[120], [60]]
 
 
 @pytest.mark.parametrize("name", SHARING)

@@ -16,7 +16,7 @@ THRESHOLDS = 400
 # Until more environments show otherwise, their shares of misses differ by this much of their mean.
 USUAL_SPREAD = 0.5
 BANDS, BAND_ROWS = 5, 100  # of predictions, between which the size of residuals may differ
-LEAST_PROBABILITY = 1e-12
+SMALLEST_PROBABILITY = 1e-12
 
 
 class Answers(NamedTuple):
@@ -74,7 +74,7 @@ def check_level(level: float) -> None:
 
 
 def _surprise(probabilities: np.ndarray) -> np.ndarray:
-    return -np.log(probabilities.clip(LEAST_PROBABILITY))
+    return -np.log(probabilities.clip(SMALLEST_PROBABILITY))
 
 
 def _errors(env: Answers, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from covshift.benchmark import load_model
 from covshift.benchmark.comparison import workflow
 from covshift.benchmark.comparison.recipe import Recipe
 from covshift.benchmark.sweep import runner
-from covshift.methods.stack import members, method
+from covshift.methods.stack import learners, method
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -18,7 +18,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 @pytest.fixture
 def with_stack(quick, houses, no_workers, monkeypatch):
     """`compare` with a stack of its linear members, as if on two cores."""
-    monkeypatch.setattr(method, "learners", lambda sample, _: members.learners(sample, 1)[:3])
+    monkeypatch.setattr(
+        method, "base_learners", lambda sample, _: learners.base_learners(sample, 1)[:3]
+    )
     monkeypatch.setattr(runner, "_local_cores", lambda: 2)
     monkeypatch.setattr(workflow, "can_fork", lambda: True)  # a test runner has threads
     return partial(quick, houses(n=150), methods="stack", train="A,B", jobs=None)

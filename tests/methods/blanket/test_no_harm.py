@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from covshift.methods import Blanket, Member, Method, Sample, fit_population
-from covshift.methods.blanket.evidence import Judge, judging_folds
+from covshift.methods.blanket.evidence import CrossValidation, validation_folds
 from covshift.methods.blanket.network import SmallNetwork
 from covshift.methods.blanket.predictors import Committee, Guarded
 from covshift.methods.fit import Always
@@ -76,14 +76,16 @@ def test_columns_that_help_the_model_in_held_out_environments_stay(model):
 @pytest.mark.parametrize("selected", [[True, False], [False, False]])
 def test_columns_that_mislead_in_held_out_environments_go(selected):
     sample, selected = sites([1, -1]), np.array(selected)
-    judge = Judge(Method().on(Linear()), sample, judging_folds(sample, 1000), 1000)
-    np.testing.assert_array_equal(judge.columns(selected), selected)
+    validation = CrossValidation(
+        Method().on(Linear()), sample, validation_folds(sample, 1000), 1000
+    )
+    np.testing.assert_array_equal(validation.columns(selected), selected)
 
 
 @pytest.mark.parametrize("kind", ["envs", "blocks"])
 def test_folds_keep_dependent_rows_together(kind):
     x, y, patient = patients(1000)
-    folds = judging_folds(Sample(x, y, **{kind: patient}), 1000)
+    folds = validation_folds(Sample(x, y, **{kind: patient}), 1000)
     assert len(folds) >= 3
     assert not any(set(patient[fold.train]) & set(patient[fold.held_out]) for fold in folds)
 

@@ -8,7 +8,7 @@ import pytest
 from covshift.methods.blanket.evidence import best_share
 from covshift.methods.blanket.network import SmallNetwork, with_constant
 from covshift.methods.blanket.problem import Budget, Problem
-from covshift.methods.blanket.screening import entanglement, promise
+from covshift.methods.blanket.screening import concurvity, nonlinearity
 from covshift.methods.blanket.search import search
 from covshift.methods.blanket.training import WARM_STEPS, train
 
@@ -44,29 +44,29 @@ def test_opening_more_columns_leaves_the_output_alone(seed):
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_left_out_outputs_match_refits_without_the_row(binary):
+def test_the_loss_matches_refits_without_each_row(binary):
     rng = np.random.default_rng(1000)
     x = rng.normal(size=(150, 3))
     y = x[:, 0] + rng.normal(size=150)
     problem = problem_of(x, 1.0 * (y > 0) if binary else y, binary)
     whole, rows = train(line(3), problem, WARM_STEPS), np.arange(150)
-    refits = [train(line(3), problem.on(rows[rows != i]), WARM_STEPS).network for i in range(20)]
+    refits = [train(line(3), problem.on(rows[rows != i]), WARM_STEPS).network for i in rows]
     exact = np.array([refit(problem.x)[i] for i, refit in enumerate(refits)])
-    shift = exact - whole.network(problem.x)[:20]
-    assert np.linalg.norm(whole.left_out[:20] - exact) < 0.1 * np.linalg.norm(shift)
+    optimism = problem.nats(exact) - problem.nats(whole.network(problem.x))
+    assert abs(whole.loss - problem.nats(exact)) < 0.1 * optimism
 
 
 @pytest.mark.parametrize("columns", [[3, 17], [3, 17, 25]])
 def test_screening_finds_a_pure_interaction(columns):
     x = np.random.default_rng(1000).normal(size=(1000, 40))
-    scores = promise(problem_of(x, x[:, columns].prod(axis=1)), SmallNetwork.empty())
+    scores = nonlinearity(problem_of(x, x[:, columns].prod(axis=1)), SmallNetwork.empty())
     assert sorted(np.argsort(-scores[1:])[: len(columns)]) == columns
 
 
 def test_screening_finds_inputs_whose_curve_other_columns_carry():
     x = np.random.default_rng(1000).normal(size=(1000, 12))
     x[:, 0] = x[:, 4] ** 2 + x[:, 4] * x[:, 7] - x[:, 1] + 0.2 * x[:, 0]
-    scores = entanglement(problem_of(x / x.std(axis=0), x[:, 0]), np.arange(1, 13), 2)
+    scores = concurvity(problem_of(x / x.std(axis=0), x[:, 0]), np.arange(1, 13), 2)
     assert np.flatnonzero(scores[1:]).tolist() == [4, 7]
 
 

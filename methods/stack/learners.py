@@ -1,4 +1,4 @@
-"""The models that a stack combines: each fails in its own way when the rows move."""
+"""The base learners that a stack combines: each fails in its own way when the rows move."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -92,8 +92,8 @@ class Learner:
         return sound[0] if sound else None
 
 
-def learners(sample: Sample, steps: int | None) -> list[Learner]:
-    """The members for these rows. `steps`, if given, overrides each one's schedule."""
+def base_learners(sample: Sample, steps: int | None) -> list[Learner]:
+    """The learners for these rows. `steps`, if given, overrides each one's schedule."""
     erm = Method(steps=steps)
     clipped, squashed = (partial(Squashed.of, deviations=reach) for reach in (6, 1.5))
     greedy = Trees(steps=500, leaves=16, leaf_rows=10, leaf_penalty=3.0, column_share=0.6)
