@@ -9,7 +9,7 @@ TORCH ?= $(if $(shell command -v nvidia-smi),cuda,cpu)
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 TORCH_PIN := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: help install test lint bench leaderboard real $(SUITES)
+.PHONY: help install test lint audit bench leaderboard real $(SUITES)
 
 help:
 	@echo "Each target installs what it needs in .venv. Pass options as ARGS=\"--seeds 2\"."
@@ -28,6 +28,7 @@ help:
 	@echo "  real         every method and model on 24 real tables, beside CatBoost"
 	@echo "  real-target  the methods that read unlabelled target rows, on the same tables"
 	@echo "  leaderboard  train what results/ lacks, and render it"
+	@echo "  audit        measure how often the claims of compare and predict hold"
 	@echo "  bench        time the engine beside a plain PyTorch loop and its peers"
 	@echo "  test         run the tests"
 	@echo "  lint         check style and types"
@@ -42,6 +43,9 @@ real: .venv/.installed-catboost
 
 leaderboard: .venv/.installed
 	@$(BIN)/covshift leaderboard $(ARGS)
+
+audit: .venv/.installed
+	@$(BIN)/python -m covshift.benchmark.audit $(ARGS)
 
 bench: .venv/.installed
 	@$(BIN)/python -m covshift.benchmark.speed $(ARGS)

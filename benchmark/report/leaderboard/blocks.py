@@ -11,7 +11,9 @@ import inspect
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
 
 from covshift.benchmark.analysis.ranking import Pairing, Ranking
 from covshift.benchmark.analysis.references import find_reference
@@ -22,6 +24,7 @@ from covshift.benchmark.report import details
 from covshift.benchmark.report.document import Block, ReportTable, Section
 from covshift.benchmark.report.formats import format_sections
 from covshift.benchmark.report.layout import Keep
+from covshift.benchmark.report.leaderboard.audits import AUDIT_TABLES
 from covshift.benchmark.report.leaderboard.board import Board
 from covshift.benchmark.report.leaderboard.costs import time_table
 from covshift.benchmark.report.leaderboard.shift import SPLITS, shift_summary, shift_tables
@@ -41,12 +44,12 @@ _BLOCK = re.compile(
 )
 KINDS = (
     *("conclusions", "ranking", "tables", "summary", "shift", "rules", "choices"),
-    *("headline", "scores", "versus", "diagnostics", "time"),
+    *("headline", "scores", "versus", "diagnostics", "time", "audit"),
 )
 
 
 class _Unpublished(Exception):
-    """The block's suite has no records here, as when only some suites were built."""
+    """The block's suite or audit has no records here, as when only some suites were built."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Blocks:
     """Each of `KINDS` is a method here, whose parameters are the block's options."""
 
     board: Board
+    audits: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def refresh(self, text: str, source: object) -> str:
         """`text` with each block rendered anew. One whose suite has no records stays as it is."""
@@ -172,6 +176,12 @@ class Blocks:
         kind = choose("diagnostic", show, details.DETAILS)
         return details.detail_tables(results, kind, _keep(results.summaries, rows))
 
+    def audit(self, show: str) -> list[ReportTable]:
+        name, table = AUDIT_TABLES[choose("audit table", show, AUDIT_TABLES)]
+        if name not in self.audits:
+            raise _Unpublished
+        return [table(self.audits[name])]
+
     def _content(self, request: str) -> list[Block]:
         name, *words = shlex.split(request) or [""]
         kind = getattr(self, choose("kind of block", name, KINDS))
@@ -211,10 +221,10 @@ def _keep(summaries: Sequence[Summary], options: Mapping[str, str]) -> Keep:
     """The summaries that the options `tasks`, `methods` and `models` leave."""
     wanted = {}
     for option, value in options.items():
-        field = choose("option", option, ("tasks", "methods", "models")).removesuffix("s")
-        known = [getattr(summary, field) for summary in summaries]
-        wanted[field] = {choose(field, name, known) for name in _names(value)}
-    return lambda summary: all(getattr(summary, field) in names for field, names in wanted.items())
+        kind = choose("option", option, ("tasks", "methods", "models")).removesuffix("s")
+        known = [getattr(summary, kind) for summary in summaries]
+        wanted[kind] = {choose(kind, name, known) for name in _names(value)}
+    return lambda summary: all(getattr(summary, kind) in names for kind, names in wanted.items())
 
 
 def _names(option: str) -> Sequence[str]:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from covshift.benchmark.analysis.run import Run
+from covshift.benchmark.records.audits import read_audits
 from covshift.benchmark.report.document import Block, Section
 from covshift.benchmark.report.files import Writer
 from covshift.benchmark.report.formats import escape_markdown, format_sections
@@ -56,7 +57,7 @@ def render_leaderboard(
     parts.append(PagePart(time.title, always=View(time.blocks)))
     writer.text(folder / "index.html", page(TITLE, parts, RULE, pack=True))
 
-    blocks = Blocks(board)
+    blocks = Blocks(board, read_audits(folder))
     for path in documents:
         writer.text(path, blocks.refresh(path.read_text("utf-8"), path))
     return writer.changed
@@ -75,7 +76,6 @@ def _write_suite(writer: Writer, folder: Path, report: Report) -> None:
         f"# {escape_markdown(manifest.title)}\n\n{markdown}\n"
         f"`covshift report results/{manifest.suite}` gives any rule, also as LaTeX or CSV.\n",
     )
-    writer.remove_others(folder / "tables", "*")  # which earlier versions published
 
 
 def _with_figures(writer: Writer, folder: Path, sections: Sequence[Section]) -> str:

@@ -94,8 +94,8 @@ def test_rendering_again_changes_no_file_whatever_packed_it(made_up, around, tmp
     assert before == {path: path.read_bytes() for path in clone.rglob("*.*")}
 
 
-def test_what_an_earlier_leaderboard_rendered_is_removed(made_up, around, tmp_path):
-    old = [tmp_path / "made-up" / name for name in ("tables/robust.tex", "figures/bias.png")]
+def test_figures_of_other_records_are_removed(made_up, around, tmp_path):
+    old = [tmp_path / name for name in ("figures/heat-map.svg", "made-up/figures/bias.svg")]
     for path in old:
         path.parent.mkdir(parents=True)
         path.write_text("old")
