@@ -17,6 +17,7 @@ from covshift.benchmark.speed import (
     networks,
     peers,
     plumbing,
+    predicting,
     scaling,
     sweeps,
 )
@@ -26,7 +27,7 @@ from covshift.datasets import DataUnavailable
 USUAL = [
     *(engine.linear, sweeps.thousand, engine.images, networks.networks),
     *(peers.peers, peers.trees, scaling.slowest),
-    *(comparison.comparison, sweeps.estimates, sweeps.cluster),
+    *(comparison.comparison, predicting.predicting, sweeps.estimates, sweeps.cluster),
 ]
 LONG = [
     *(engine.adult, scaling.scaling, scaling.run_growth, comparison.comparison_growth),
