@@ -34,6 +34,19 @@ def in_series(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
+def first_few(names: Iterable[str], most: int = 8) -> str:
+    """Distinct names as a sentence lists them: 'a, b and c', or 'a, b and 7 more'."""
+    shown = list(dict.fromkeys(names))
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return in_series(shown)
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the capitals of 'RMSE in dollars' alone."""
+    return text[:1].upper() + text[1:]
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun: '1 row', '2,500 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -22,6 +22,7 @@ KINDS = {"regression": 0, "binary": 2, "multiclass": 3}
 ENVS = 3
 SHORT = {"steps": 130, "rounds": 1}
 SEED = 1000
+FITS = "fits, with finite predictions of the right shape"
 
 
 def toy_sample(n_classes: int, rows: int = 120, seed: int = SEED, useless: int = 0) -> Sample:
@@ -70,7 +71,7 @@ def check_model(model: Model) -> list[Finding]:
 
 
 def _unless_all_skipped(findings: list[Finding]) -> list[Finding]:
-    if any("fits, with" in finding.name for finding in findings):
+    if any(finding.name.endswith(FITS) for finding in findings):
         return findings
     return [*findings, Finding("runs somewhere", False, "every case was skipped")]
 
@@ -98,7 +99,7 @@ class _Case:
             except Unsupported as error:
                 reasons.append(str(error))
 
-        fits = attempt(f"{label}: fits, with finite predictions of the right shape", first_fit)
+        fits = attempt(f"{label}: {FITS}", first_fit)
         if any(reasons):
             yield Finding(label, True, f"skipped: {reasons[-1]}")
             return

@@ -87,9 +87,9 @@ class Sample:
 
     @cached_property
     def indicators(self) -> np.ndarray:
-        """Mark the columns that hold only 0 and 1."""
-        marks = _is_indicator(self.x[:32])
-        marks[marks] = _is_indicator(self.x[:, marks])
+        """As `is_indicator`. The first rows rule most columns out."""
+        marks = is_indicator(self.x[:32])
+        marks[marks] = is_indicator(self.x[:, marks])
         return marks
 
     @cached_property
@@ -118,7 +118,8 @@ class Sample:
         return (self.y[None] - self.y_mean) / self.y_scale
 
 
-def _is_indicator(x: np.ndarray) -> np.ndarray:
+def is_indicator(x: np.ndarray) -> np.ndarray:
+    """Mark the columns of `x` [row, column] that hold only 0 and 1."""
     return ((x == 0) | (x == 1)).all(axis=0)
 
 

@@ -12,7 +12,7 @@ from covshift.benchmark.cli.options import names
 from covshift.common.messages import choose
 
 Figures = Annotated[
-    str | None, Option(metavar="A,B", help="Figures to draw, such as boxplot or sensitivity:lr.")
+    str | None, Option(metavar="A,B", help="Figures to draw, as boxplot or sensitivity:strength.")
 ]
 
 

@@ -1,6 +1,6 @@
 """What each kind of shift means, and what the user should do about a comparison's findings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -8,7 +8,7 @@ from covshift.benchmark.comparison.diagnosis import MAX_SPLIT
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.lineup import CONSTANT
 from covshift.benchmark.comparison.verdict import Verdict
-from covshift.common.messages import in_series
+from covshift.common.messages import first_few
 
 MAIN_SHARE = 0.1  # of the model's reliance, from which a feature is worth a second thought
 MEANINGS = {
@@ -56,28 +56,20 @@ def next_steps(
     # No score can show that a column is only measured after the outcome, so the user is asked.
     if len(main := reliance.loc[reliance["share"] >= MAIN_SHARE, "feature"]):
         steps.append(
-            f"Check that you will know {first_few(main)} at the time of prediction. A feature "
+            f"Check that you will know {first_few(main, 3)} at the time of prediction. A feature "
             "that is recorded after the outcome makes every score too good; --drop leaves it out."
         )
     steps += [f"For {where}, {text}." for where, text in _by_shift(experiment, diagnosis, REMEDIES)]
     if len(changing := effects.loc[effects["changes"], "feature"].unique()):
         steps.append(
-            f"The effect of {first_few(changing)} changes between environments, which may mislead "
-            "the model in a new one. Compare again with --drop to see whether it does."
+            f"The effect of {first_few(changing, 3)} changes between environments, which may "
+            "mislead the model in a new one. Compare again with --drop to see whether it does."
         )
     if verdict.too_little_evidence:
         steps.append("To tell the methods apart, compare again with more rows or environments.")
     if experiment.folds.tasks[0].ordered:
         steps.append("Repeat the comparison as new periods arrive, since a drift may go on.")
     return steps
-
-
-def first_few(names: Iterable[str], most: int = 3) -> str:
-    """For example, 'a, b and c', or 'a, b, c and 2 more'."""
-    shown = list(names)
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most} more"]
-    return in_series(shown)
 
 
 def _by_shift(
@@ -87,4 +79,4 @@ def _by_shift(
     by_loss = diagnosis.sort_values("loss", ascending=False)
     for shift, envs in by_loss.groupby("shift", sort=False)["env"]:
         if shift in texts:
-            yield experiment.place(first_few(envs)), texts[shift]
+            yield experiment.place(first_few(envs, 3)), texts[shift]

@@ -12,6 +12,7 @@ from covshift.benchmark.metrics import MIN_ROWS
 from covshift.benchmark.suites.own_table.rows import TableRows
 from covshift.common.seeds import stream
 from covshift.datasets.coding import CategoryCoding, TableCoding
+from covshift.methods.sample import is_indicator
 
 SHUFFLED_ROWS = 10_000  # over all features
 ALPHA = 0.01  # the chance that a table of steady effects names any
@@ -88,7 +89,7 @@ class _Slopes:
 
     def __init__(self, x: np.ndarray, y: np.ndarray, data: TableRows, logistic: bool) -> None:
         # With the squares beside them, every environment's slopes are those at the table's mean.
-        centred, numbers = x - x.mean(axis=0), ((x != 0) & (x != 1)).any(axis=0)
+        centred, numbers = x - x.mean(axis=0), ~is_indicator(x)
         self._columns, x = x.shape[1], np.hstack([centred, centred[:, numbers] ** 2])
         self._x, self._y, self._logistic = x, y, logistic
         self._weight, self._blocks, self._variance = (

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from covshift.benchmark.comparison.advice import first_few, shift_findings
+from covshift.benchmark.comparison.advice import shift_findings
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.lineup import BASELINE, CONSTANT
 from covshift.benchmark.comparison.terms import describe_candidate, describe_metric
 from covshift.benchmark.comparison.verdict import Verdict
 from covshift.benchmark.report.document import decimals_for, figure
-from covshift.common.messages import counted
+from covshift.common.messages import counted, first_few
 
 
 def what_was_run(experiment: Experiment) -> list[str]:
@@ -58,7 +58,7 @@ def what_shifted(experiment: Experiment, verdict: Verdict, diagnosis: pd.DataFra
     distances = pd.DataFrame(diagnosis["moved"].tolist()).max().sort_values(ascending=False)
     moved = "No feature's values clearly differ between the environments."
     if len(distances):
-        moved = f"The values of {first_few(distances.index)} differ between the environments."
+        moved = f"The values of {first_few(distances.index, 3)} differ between the environments."
     return [
         f"The error of {verdict.erm.name} in each new environment was set against its error on "
         "unseen rows of the environments that it trained on.",

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from covshift.benchmark.comparison.advice import first_few
 from covshift.benchmark.comparison.diagnosis import diagnosed_metric
 from covshift.benchmark.comparison.experiment import Experiment
 from covshift.benchmark.comparison.verdict import Verdict
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
 from covshift.benchmark.report.document import Block, ReportTable, Section, TableCell, decimals_for
-from covshift.common.messages import counted
+from covshift.common.messages import capitalised, counted, first_few
 
 
 def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFrame) -> ReportTable:
@@ -43,7 +42,7 @@ def methods_table(experiment: Experiment, verdict: Verdict, summary: pd.DataFram
         for candidate, row in zip(names, summary.to_dict("records"), strict=True)
     ]
     header = ["Method (model)", f"Mean {label}", *worst, "Worst in"]
-    header += [*(_heading(METRICS[other].label) for other in others), "Against the best"]
+    header += [*(capitalised(METRICS[other].label) for other in others), "Against the best"]
     return ReportTable.of(experiment.title, header, rows, caption)
 
 
@@ -62,7 +61,7 @@ def scores_table(experiment: Experiment, verdict: Verdict) -> ReportTable:
         for env, size, own in zip(best.envs, best.rows, scores.T, strict=True)
     ]
     header = [experiment.table.account.divided_by, "Rows", *(one.name for one in verdict.ranking)]
-    title = f"{_heading(METRICS[experiment.metric].label)} in each test environment"
+    title = f"{capitalised(METRICS[experiment.metric].label)} in each test environment"
     return ReportTable.of(title, header, rows)
 
 
@@ -115,7 +114,7 @@ def setup(experiment: Experiment) -> Section:
         f"best {chooser[experiment.request.select]} was tested (--select)."
     )
     sides = [
-        [str(number), first_few(task.train_envs, 8), first_few(task.test_envs, 8)]
+        [str(number), first_few(task.train_envs), first_few(task.test_envs)]
         for number, task in enumerate(folds.tasks, start=1)
     ]
     blocks: list[Block] = [budget, *folds.notes, *table.account.leaks]
@@ -132,9 +131,5 @@ def _seeds(experiment: Experiment) -> str:
     return counted(len(experiment.seeds), "seed") + "".join(fewer)
 
 
-def _heading(label: str) -> str:
-    return label[0].upper() + label[1:]
-
-
 def _distances(moved: Mapping[str, float]) -> str:
-    return first_few(f"{name} ({distance:.0%})" for name, distance in moved.items())
+    return first_few((f"{name} ({distance:.0%})" for name, distance in moved.items()), 3)

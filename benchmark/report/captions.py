@@ -11,8 +11,8 @@ from covshift.benchmark.analysis.summaries import FEW_ROWS, Summary, grouped
 from covshift.benchmark.metrics import METRICS, MIN_ROWS
 from covshift.benchmark.records.manifest import Manifest
 from covshift.benchmark.report.document import BOLD
-from covshift.benchmark.report.layout import by_task, listed, measure
-from covshift.common.messages import counted
+from covshift.benchmark.report.layout import by_task, measure
+from covshift.common.messages import counted, first_few
 
 TEST = f"Wilcoxon paired by seed, Holm-corrected, level {ALPHA}"
 SHARED_ROWS = "on real data a difference must also exceed the test rows' sampling error"
@@ -57,14 +57,14 @@ def fallbacks(results: Results, summaries: Sequence[Summary]) -> list[str]:
         return []
     whole = [task for task, own in by_task(searched).items() if all(one.fallbacks for one in own)]
     rest = [summary for summary in searched if summary.fallbacks and summary.task not in whole]
-    places = [f"on {listed(whole)}"] if whole else []
+    places = [f"on {first_few(whole)}"] if whole else []
     if rest:
         places.append(f"for {_where(rest)}")
     return [f"With no {results.rule} score, the validation rule chose {' and '.join(places)}."]
 
 
 def _where(summaries: Sequence[Summary]) -> str:
-    return f"{listed(summary.label for summary in summaries)} on {listed(by_task(summaries))}"
+    return f"{first_few(summary.label for summary in summaries)} on {first_few(by_task(summaries))}"
 
 
 def budget(summaries: Sequence[Summary]) -> str:
@@ -79,7 +79,7 @@ def budget(summaries: Sequence[Summary]) -> str:
     budgets = grouped(tasks, lambda task: amount(tasks[task]))
     if len(budgets) == 1:
         return next(iter(budgets))
-    return "; ".join(f"{name} on {listed(own)}" for name, own in budgets.items())
+    return "; ".join(f"{name} on {first_few(own)}" for name, own in budgets.items())
 
 
 def _at_most(counts: set[int], noun: str) -> str:
@@ -132,7 +132,7 @@ def own_models(summaries: Sequence[Summary]) -> list[str]:
         for summary in summaries
         if summary.own_model
     ]
-    return [f"With a model of their own: {listed(names)}."] if names else []
+    return [f"With a model of their own: {first_few(names)}."] if names else []
 
 
 def power(summaries: Sequence[Summary]) -> list[str]:
@@ -144,7 +144,7 @@ def power(summaries: Sequence[Summary]) -> list[str]:
     if not short:
         return []
     needed = min(pairs_needed(summary.rivals) for summary in short)
-    where = f" on {listed(by_task(short))}" if len(short) < len(tested) else ""
+    where = f" on {first_few(by_task(short))}" if len(short) < len(tested) else ""
     return [
         f"Too few seeds to test{where}: no difference is significant with under {needed} seeds."
     ]
@@ -154,12 +154,12 @@ def lost_fits(summaries: Sequence[Summary], outcome: str) -> Iterator[str]:
     """A note for each reason for which fits were "skipped", or "failed"."""
     reasons = {summary: summary.reasons[outcome] for summary in summaries if summary.fits[outcome]}
     for reason, own in grouped(reasons, reasons.__getitem__).items():
-        subject = listed(summary.label for summary in own)
+        subject = first_few(summary.label for summary in own)
         if outcome == "failed":
             subject = (
                 f"{counted(sum(summary.fits[outcome] for summary in own), 'fit')} of {subject}"
             )
-        yield f"{subject} {outcome} on {listed(by_task(own))}: {reason.rstrip('.')}."
+        yield f"{subject} {outcome} on {first_few(by_task(own))}: {reason.rstrip('.')}."
 
 
 def warnings(summaries: Sequence[Summary]) -> Iterator[str]:
@@ -177,7 +177,7 @@ def warnings(summaries: Sequence[Summary]) -> Iterator[str]:
         flagged = [
             f"{method} in {sum(counts[summary] for summary in own)} of "
             f"{counted(sum(summary.seeds for summary in own), 'selected fit')} "
-            f"({listed((summary.task for summary in own if counts[summary]), limit=3)})"
+            f"({first_few((summary.task for summary in own if counts[summary]), 3)})"
             for method, own in grouped(summaries, lambda summary: summary.label).items()
             if any(counts[summary] for summary in own)
         ]
@@ -206,9 +206,9 @@ def notes(summaries: Sequence[Summary]) -> Iterator[str]:
             ("the score is undefined", [name for name in left if name not in tiny]),
         ):
             if names:
-                envs = listed(f"{name} ({counted(left[name].rows, 'row')})" for name in names)
+                envs = first_few(f"{name} ({counted(left[name].rows, 'row')})" for name in names)
                 yield f"Left out of mean, std and worst on {task}, as {why}: {envs}."
     if lone := [
         summary for summary in summaries if summary.seeds and math.isnan(summary.averages["std"])
     ]:
-        yield f"There is no std on {listed(by_task(lone))}, as it takes two test environments."
+        yield f"There is no std on {first_few(by_task(lone))}, as it takes two test environments."

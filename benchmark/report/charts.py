@@ -14,7 +14,7 @@ from covshift.benchmark.report.crowd import crowd_note, with_crowd
 from covshift.benchmark.report.layout import by_model, by_task, measure
 from covshift.benchmark.report.plots import Chart, Plot, Series, file_label
 from covshift.benchmark.report.trial_charts import selection_charts, sensitivity_charts
-from covshift.common.messages import choose, nearest
+from covshift.common.messages import capitalised, choose, nearest
 
 FIGURES = {
     "boxplot": "a finished fit",
@@ -160,8 +160,7 @@ def _train_test(manifest: Manifest, task: TaskInfo, summaries: Sequence[Summary]
             references.append(_series(summary, scores[1:]))
     if task.ceiling is not None:
         references.append(Series("ceiling", "ceiling", [task.ceiling]))
-    label = measure(task)
-    yield Plot(task.name, label[0].upper() + label[1:], "", pairs, references)
+    yield Plot(task.name, capitalised(measure(task)), "", pairs, references)
 
 
 def _series(

@@ -10,8 +10,7 @@ from covshift.benchmark.analysis.standings import Track
 from covshift.benchmark.analysis.statistics import UNTESTED
 from covshift.benchmark.metrics import METRICS
 from covshift.benchmark.report.document import figure
-from covshift.benchmark.report.layout import listed
-from covshift.common.messages import counted
+from covshift.common.messages import counted, first_few
 
 VERDICTS = {
     "win": "a significant gain",
@@ -57,7 +56,7 @@ def on_same_model(ranking: Ranking) -> list[str]:
         return [f"{opening} none has enough tables for a test against ERM on the same model."]
     text = (
         f"{opening} {_are(len(wins))} significantly better than ERM on the same model"
-        f"{f' ({listed(wins, limit=5)})' if wins else ''}, and {_are(len(losses))} significantly "
+        f"{f' ({first_few(wins, 5)})' if wins else ''}, and {_are(len(losses))} significantly "
         "worse."
     )
     return [f"{text} For {len(untested)}, the tables are too few to test." if untested else text]

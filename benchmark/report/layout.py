@@ -99,13 +99,6 @@ def measure(task: TaskInfo) -> str:
     return METRICS[task.metric].label + (f" in {task.unit}" if task.unit else "")
 
 
-def listed(names: Iterable[str], limit: int = 8) -> str:
-    """Distinct names in order, cut short where a caption would drown in them."""
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - limit} more" if len(distinct) > limit else ""
-    return ", ".join(distinct[:limit]) + more
-
-
 def _chunks(tasks: Sequence[str], size: int) -> Sequence[Sequence[str]]:
     if size == 3 and set(tasks) == {task for panel in TABLE1_PANELS for task in panel}:
         return TABLE1_PANELS

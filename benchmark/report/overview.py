@@ -26,8 +26,8 @@ from covshift.benchmark.report.document import (
     TableColumn,
     figure,
 )
-from covshift.benchmark.report.layout import ROLES, by_model, listed, method_cell
-from covshift.common.messages import counted
+from covshift.benchmark.report.layout import ROLES, by_model, method_cell
+from covshift.common.messages import counted, first_few
 
 _HEADINGS = ("Ratio", "95% interval", "Tables", "Wins", "Losses", "p")
 HOW_TO_READ = (
@@ -91,7 +91,7 @@ def rule_tables(ratios: Mapping[str, Ratio], others: Sequence[Results]) -> list[
         f"that have several trials and the rule's score. {HOW_TO_READ} The oracle rule sees test "
         "rows, so it only shows how much there is to gain.",
         [
-            f"The {rule} rule is judged on {listed(methods[rule], limit=12)}."
+            f"The {rule} rule is judged on {first_few(methods[rule], 12)}."
             for rule in OPTIONAL_RULES
             if rule in ratios
         ],
@@ -196,9 +196,9 @@ def _notes(
     notes = [*captions.lost_fits(summaries, "failed"), *captions.warnings(summaries)]
     if incomplete:
         notes.append(
-            f"Left out where incomplete: {listed(summary.label for summary in incomplete)} on "
-            f"{listed(summary.task for summary in incomplete)}."
+            f"Left out where incomplete: {first_few(summary.label for summary in incomplete)} on "
+            f"{first_few(summary.task for summary in incomplete)}."
         )
     if absent:
-        notes.append(f"With no table to compare on: {listed(absent, limit=20)}.")
+        notes.append(f"With no table to compare on: {first_few(absent, 20)}.")
     return notes

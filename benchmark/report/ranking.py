@@ -15,9 +15,9 @@ from covshift.benchmark.report.document import (
     TableColumn,
     decimals_for,
 )
-from covshift.benchmark.report.layout import listed, task_anchor, time_per_fit
+from covshift.benchmark.report.layout import task_anchor, time_per_fit
 from covshift.benchmark.report.overview import HOW_TO_READ, ratio_cells, ratio_columns
-from covshift.common.messages import counted
+from covshift.common.messages import counted, first_few
 
 _BRIEF = ("Method", "Place", "Ratio", "95% interval", "Wins", "Losses", "Verdict", "Time")
 
@@ -134,6 +134,6 @@ def _notes(ranking: Ranking, partial: Sequence[Pairing]) -> list[str]:
         *captions.lost_fits(summaries, "failed"),
     ]
     if partial:
-        names = listed(pairing.name for pairing in partial)
+        names = first_few(pairing.name for pairing in partial)
         notes.append(f"Not ranked, as they diverged, failed or are untrained on a table: {names}.")
     return notes

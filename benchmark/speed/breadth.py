@@ -24,7 +24,7 @@ CASES = list(product(MODELS, KINDS))
 
 
 def _methods() -> list[Method]:
-    return [method for method in map(get_method, method_names()) if method.role != "oracle"]
+    return [method for method in map(get_method, method_names()) if method.standing != "oracle"]
 
 
 def _fit(method: Method, rows: int, columns: int, model: str, kind: str) -> float | None:

@@ -10,6 +10,7 @@ import numpy as np
 from covshift.benchmark.metrics import METRICS, large_enough
 from covshift.benchmark.sweep.scorers import Estimate, score
 from covshift.datasets import Rows, Split
+from covshift.methods.sample import is_indicator
 
 if TYPE_CHECKING:
     from covshift.methods.fit import Fit
@@ -85,7 +86,7 @@ def slices(rows: Rows) -> list[np.ndarray]:
         return [np.arange(len(rows))]
     x = rows.x.astype(np.float64)
     # Scaling an indicator would let its rarest category take an axis for itself.
-    unscaled = (np.ptp(x, axis=0) == 0) | ((x == 0) | (x == 1)).all(0)
+    unscaled = (np.ptp(x, axis=0) == 0) | is_indicator(x)
     x = (x - x.mean(0)) / np.where(unscaled, 1, x.std(0))
     axes = np.linalg.eigh(x.T @ x).eigenvectors[:, -TILT_AXES:]
     orders = np.argsort(x @ axes, axis=0, kind="stable").T

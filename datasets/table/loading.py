@@ -22,7 +22,7 @@ from covshift.datasets.table.schema import Feature, Label, Schema
 from covshift.datasets.table.sheet import Sheet
 from covshift.datasets.table.table import Account, Table
 
-Rows = np.ndarray | slice
+RowIndex = np.ndarray | slice
 
 
 def load_table(sources: Source | Sequence[Source], options: Options) -> Table:
@@ -182,7 +182,7 @@ def _outcome(
 
 
 def _features_and_group(
-    sheets: list[Sheet], rows: np.ndarray, judged: Rows, options: Options, account: Account
+    sheets: list[Sheet], rows: np.ndarray, judged: RowIndex, options: Options, account: Account
 ) -> tuple[list[Column], Column | None]:
     """The columns that have no other role and are of some use, and the one that names subjects."""
     free = [name for name, role in account.roles.items() if not role or name in options.keep]
@@ -205,7 +205,7 @@ def _features_and_group(
 def _without_leaks(
     columns: list[Column],
     y: np.ndarray,
-    judged: Rows,
+    judged: RowIndex,
     options: Options,
     account: Account,
 ) -> list[Column]:

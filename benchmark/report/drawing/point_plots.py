@@ -19,9 +19,8 @@ from covshift.benchmark.report.drawing.axes import (
 )
 from covshift.benchmark.report.drawing.canvas import Canvas, Dots, Point, Stroke, fitted, text_width
 from covshift.benchmark.report.drawing.legend import Legend
-from covshift.benchmark.report.layout import listed
 from covshift.benchmark.report.plots import Plot, Series
-from covshift.common.messages import counted
+from covshift.common.messages import counted, first_few
 
 HEIGHT = 165
 
@@ -151,4 +150,4 @@ def _with_score(series: Series) -> str:
 
 def _note_off_axis(canvas: Canvas, names: Sequence[str]) -> None:
     if names:
-        canvas.paragraph(f"Off the axis: {listed(names, limit=3)}", "soft")
+        canvas.paragraph(f"Off the axis: {first_few(names, 3)}", "soft")

@@ -15,7 +15,7 @@ from covshift.benchmark.report.document import (
     TableColumn,
     figure,
 )
-from covshift.benchmark.report.layout import listed
+from covshift.common.messages import first_few
 
 SPLITS = ("kind", "size")
 _GAPS = {
@@ -104,12 +104,12 @@ def _split(ranking: Ranking, by: str, gap: str) -> tuple[_Groups, list[str]]:
     """The groups of tables, and the notes that say what they are."""
     if by == "kind":
         kinds = shift.by_kind(ranking.results)
-        return kinds, [f"{name}: {listed(tasks, limit=30)}." for name, tasks in kinds.items()]
+        return kinds, [f"{name}: {first_few(tasks, 30)}." for name, tasks in kinds.items()]
     sizes = shift.gaps(ranking.results, gap)
     halves = shift.by_size(sizes)
     notes = [
         f"{name} ({figure(sizes[tasks[0]], 2)} to {figure(sizes[tasks[-1]], 2)}): "
-        f"{listed(tasks, limit=30)}."
+        f"{first_few(tasks, 30)}."
         for name, tasks in halves.items()
     ]
     measure = (

@@ -6,8 +6,8 @@ from covshift.benchmark.analysis.summaries import grouped
 from covshift.benchmark.report import captions
 from covshift.benchmark.report.conclusions import error_name
 from covshift.benchmark.report.document import Panel, ReportTable, TableCell, TableColumn
-from covshift.benchmark.report.layout import listed, time_per_fit
-from covshift.common.messages import counted
+from covshift.benchmark.report.layout import time_per_fit
+from covshift.common.messages import counted, first_few
 
 _FAMILIES = {"simulation": "the paper's simulations", "cmnist": "coloured MNIST"}
 _TALLY = {"Wins": "win", "Ties": "tie", "Losses": "loss", "Too few to test": UNTESTED}
@@ -48,7 +48,7 @@ def track_table(track: Track) -> ReportTable:
     )
     headings = ("Ratio", "Mean rank", "Tasks", *verdicts, "Collapsed", "Time")
     tasks = counted(len(track.tasks), "task")
-    notes = [f"The {tasks}: {listed(track.tasks, limit=12)}."]
+    notes = [f"The {tasks}: {first_few(track.tasks, 12)}."]
     if 1 in by_band:
         notes.append(
             "Methods that lack some tasks are not ranked, and their ratios do not compare with the "

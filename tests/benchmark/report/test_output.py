@@ -91,7 +91,7 @@ def test_an_empty_cell_says_why_and_failures_are_counted(made_up):
     assert row(text, "partial")[-1] == "?"
     for note in (
         "IRM skipped on t: it needs environments",
-        "5 fits of broken, flaky failed on t: KeyError: x",
+        "5 fits of broken and flaky failed on t: KeyError: x",
         "never selected: 4 fits of wild",
         "Not trained yet: 4 fits of later, 2 fits of partial",
     ):
