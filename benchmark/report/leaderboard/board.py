@@ -21,9 +21,11 @@ from covshift.benchmark.report.ranking import per_table, ranking_table
 from covshift.benchmark.report.run_report import Report
 
 _TERMS = (
-    "ERM is ordinary training. RSW is random sample weighting (He et al., AAAI 2023). A control is "
-    "a plain predictor that makes no claim about shift. An environment is a period, a site or "
-    "another group of rows, and every score here is that of the worst test environment."
+    "ERM is ordinary training. RSW is random sample weighting (He et al., AAAI 2023). Two methods "
+    "are covshift's own: stack blends linear models, trees and networks, and blanket searches for "
+    "the fewest features that predict well. A control is a plain predictor that makes no claim "
+    "about shift. An environment is a period, a site or another group of rows, and every score "
+    "here is that of the worst test environment."
 )
 _UNLABELLED = (
     "These methods also read unlabelled rows from the test environments. They and their ERM are "
