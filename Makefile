@@ -15,7 +15,7 @@ help:
 	@echo "Each target installs what it needs in .venv. Pass options as ARGS=\"--seeds 2\"."
 	@echo
 	@echo "  install      only set up .venv; on Linux, TORCH=cpu or TORCH=cuda chooses torch's build"
-	@echo "  quick        a small real table, in under a minute"
+	@echo "  quick        a few methods on two simulations, in under a minute"
 	@echo "  table1       the paper's Table 1: twelve methods on eight simulations"
 	@echo "  table2       the paper's Table 2: RSW's six weighting functions"
 	@echo "  figure1      the paper's Figure 1: King County and Adult"
